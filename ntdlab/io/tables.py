@@ -1,0 +1,206 @@
+"""CSV, TSV, xlsx and Parquet, as a labelled matrix or as a long table."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ntdlab.io.grids import Grid, sheet_grid, text_grid
+from ntdlab.io.labels import as_list, find_column, typed_labels
+from ntdlab.io.matrices import LONG_ADVICE, finish_matrix, has_header, has_row_labels
+from ntdlab.io.numerals import is_number, is_text, parse_numbers
+from ntdlab.memory import require_memory
+
+_SAMPLE_ROWS = 20
+
+
+def read_text(
+    path: Path,
+    index: Any = None,
+    value: Any = None,
+    repeated: str | None = None,
+    header: bool | None = None,
+    row_labels: bool | None = None,
+    skip_rows: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+) -> Any:
+    """Read a delimited text file."""
+    names = _wanted(index, value, repeated, row_labels)
+    grid = text_grid(path, names, skip_rows, separator, encoding)
+    if names:
+        return _long_table(grid, as_list(index), as_list(value), repeated, header, decimal)
+    return _matrix(grid, header, row_labels, decimal)
+
+
+def read_xlsx(
+    path: Path,
+    index: Any = None,
+    value: Any = None,
+    repeated: str | None = None,
+    header: bool | None = None,
+    row_labels: bool | None = None,
+    skip_rows: int | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+) -> Any:
+    """Read one sheet of a workbook."""
+    names = _wanted(index, value, repeated, row_labels)
+    grid = sheet_grid(path, names, skip_rows, sheet)
+    if names:
+        return _long_table(grid, as_list(index), as_list(value), repeated, header, decimal)
+    return _matrix(grid, header, row_labels, decimal)
+
+
+def read_parquet(
+    path: Path,
+    index: Any = None,
+    value: Any = None,
+    repeated: str | None = None,
+    row_labels: bool | None = None,
+) -> Any:
+    """Read a Parquet file, or a folder of them."""
+    import pyarrow.dataset
+
+    is_long = bool(_wanted(index, value, repeated, row_labels))
+    dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+    names, columns = dataset.schema.names, None
+    if is_long:
+        wanted = [names[find_column(names, name)] for name in as_list(index) + as_list(value)]
+        index, value = wanted[: len(as_list(index))], wanted[len(as_list(index)) :]
+        columns = list(dict.fromkeys(wanted)) if value else None
+    rows = dataset.count_rows()
+    require_memory(16 * rows * len(columns or names), f"a table of {rows:,} rows")
+    frame = dataset.to_table(columns=columns).to_pandas(ignore_metadata=is_long)
+    if is_long:
+        from ntdlab.io.long import from_long
+
+        return from_long(frame, index, value, repeated=repeated)
+    if frame.index.nlevels > 1:
+        raise ValueError(f"its rows are indexed by {list(frame.index.names)}. {LONG_ADVICE}")
+    numeric = [dtype.kind in "biuf" for dtype in frame.dtypes]
+    labelled = row_labels
+    if frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
+        labelled = False
+    elif labelled is None:
+        labelled = not all(numeric) or has_row_labels(frame.astype(float))
+    if not all(numeric[labelled:]):
+        name = frame.columns[numeric.index(False, labelled)]
+        raise ValueError(f"the column {name!r} is not numeric. {LONG_ADVICE}")
+    if labelled:
+        frame = frame.set_index(frame.columns[0])
+    frame = frame.astype(float).set_axis(typed_labels(list(map(str, frame.columns))), axis=1)
+    return finish_matrix(frame, row_labels)
+
+
+def _wanted(index: Any, value: Any, repeated: str | None, row_labels: bool | None) -> list[Any]:
+    """Return the columns of a long table, or none for a matrix."""
+    if not as_list(index) and (value is not None or repeated is not None):
+        raise ValueError("value= and repeated= describe a long table, and need index=")
+    if as_list(index) and row_labels is not None:
+        raise ValueError("row_labels= describes a matrix and index= a long table; give one")
+    return as_list(index) + as_list(value)
+
+
+def _split_header(grid: Grid, header: bool) -> tuple[list[Any], list[pa.ChunkedArray]]:
+    if header:
+        return list(grid.top), grid.columns
+    columns = [
+        pa.chunked_array([[first], *column.chunks], pa.string())
+        for first, column in zip(grid.top, grid.columns, strict=True)
+    ]
+    return list(range(len(columns))), columns
+
+
+def _numbers(
+    grid: Grid, names: Sequence[Any], columns: Sequence[pa.ChunkedArray], decimal: str | None
+) -> np.ndarray:
+    """Parse value columns together, so that they share one decimal mark; (rows, columns)."""
+    rows = len(columns[0])
+    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
+
+    def where(position: int) -> str:
+        return f"data row {position % rows + 1:,} of column {names[position // rows]!r}"
+
+    numbers = parse_numbers(cells, decimal, grid.separator == ";", where)
+    return numbers.reshape(len(columns), rows).T
+
+
+def _sample(column: pa.ChunkedArray) -> list[str]:
+    return column[:_SAMPLE_ROWS].to_pylist()
+
+
+def _long_table(
+    grid: Grid,
+    index: list[Any],
+    value: list[Any],
+    repeated: str | None,
+    header: bool | None,
+    decimal: str | None,
+) -> Any:
+    from ntdlab.io.long import from_long
+
+    if header is None:
+        header = any(isinstance(name, str) for name in index + value) or any(
+            is_text(first) and all(map(is_number, _sample(column)))
+            for first, column in zip(grid.top, grid.columns, strict=True)
+        )
+        if not header and all(map(is_text, grid.top)):
+            raise ValueError(f"is {grid.top[:6]} a header? Give header=True or header=False")
+    names, columns = _split_header(grid, header)
+    keys, measures = ([find_column(names, name) for name in part] for part in (index, value))
+    series = {key: columns[key].dictionary_encode().to_pandas() for key in keys}
+    if measures:
+        picked = [names[m] for m in measures], [columns[m] for m in measures]
+        series |= dict(zip(measures, _numbers(grid, *picked, decimal).T, strict=True))
+    else:  # from_long looks only at the names and types of the columns that could be values.
+        numeric = (i for i, each in enumerate(columns) if not any(map(is_text, _sample(each))))
+        series |= {i: np.int8(0) for i in numeric if i not in keys and names[i] != ""}
+    frame = pd.DataFrame(series).set_axis([names[position] for position in series], axis=1)
+    modes, values = [names[key] for key in keys], [names[measure] for measure in measures]
+    return from_long(frame, modes, values, repeated=repeated)
+
+
+def _matrix(
+    grid: Grid, header: bool | None, row_labels: bool | None, decimal: str | None
+) -> pd.DataFrame:
+    if len(grid.top) < 2:
+        raise ValueError("it has a single column")
+    samples = [_sample(column) for column in grid.columns]
+    for position, (name, sample) in enumerate(zip(grid.top, samples, strict=True)):
+        if position and any(map(is_text, sample)) and not any(map(is_number, sample)):
+            raise ValueError(f"the column {name!r} holds text. {LONG_ADVICE}")
+    if header is None:
+        header = has_header(grid.top, list(zip(*samples, strict=True)))
+    names, columns = _split_header(grid, header)
+    if "" in names[1:]:
+        raise ValueError(
+            f"column {names.index('', 1) + 1} has no label in the row {names[:6]}; "
+            "if that row is a title, give skip_rows="
+        )
+    labels = columns[0].to_pylist()
+    labelled = row_labels
+    if labelled is None:
+        texts = sum(is_text(label) or bool(re.fullmatch(r"0\d+", label)) for label in labels)
+        labelled = names[0] == "" or texts > 0
+        if labelled and names[0] != "" and 2 * sum(map(is_text, labels)) < len(labels):
+            stray = next(filter(is_text, labels), "Total")
+            if stray.lower() != "total":
+                raise ValueError(
+                    f"the first column has {stray!r} among numbers; correct it, or give "
+                    "row_labels=True if the column holds labels"
+                )
+    values = _numbers(grid, names[labelled:], columns[labelled:], decimal)
+    frame = pd.DataFrame(values, columns=names[labelled:], copy=True)
+    if not labelled and row_labels is None and has_row_labels(frame):
+        labelled, frame = True, frame.iloc[:, 1:]
+    if labelled:
+        frame.index = pd.Index(typed_labels(labels), name=names[0] or None)
+    if header:
+        frame.columns = pd.Index(typed_labels(names[labelled:]))
+    return finish_matrix(frame, row_labels)

@@ -1,0 +1,92 @@
+"""Files that other programs wrote."""
+
+import numpy as np
+import pytest
+
+import ntdlab
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "shape"),
+    [
+        ("fluorescence/sugar.mat", {}, (268, 53, 7)),
+        ("sparse/classic.mat", {}, (7094, 41681)),
+        ("sparse/enron_sender_recipient_month.tns", {}, (184, 184, 44)),
+        ("sparse/nycflights_carrier_dest_hour_day.tns", {}, (16, 105, 20, 365)),
+        ("formats/splatt/med.tns", {}, (2425, 10816, 29567)),
+        ("formats/splatt/small.tns", {}, (2, 3, 2)),
+        ("formats/parti/3d_3_8.tns", {}, (3, 3, 3)),
+        ("formats/tensor_toolbox/sptensor_small.tns", {}, (3, 3, 3)),
+        ("formats/mtx/kepner_gilbert_graph.mtx", {}, (7, 7)),
+        ("formats/mtx/matrix_coordinate_real_general.mtx.gz", {}, (3, 3)),
+        ("orl/olivetti_64x64.npz", {}, (400, 64, 64)),
+        ("orl/orl_112x92.npz", {}, (400, 112, 92)),
+        ("orl/eye_positions.csv", {"index": ["subject", "image"], "value": "left_x"}, (40, 10)),
+        ("sediment/expected.npz", {"variable": "densities"}, (20, 7, 64)),
+        ("sediment/sinks.xlsx", {"sheet": "Age"}, (75, 20)),
+        ("sediment/sources.xlsx", {"sheet": "Age"}, (399, 3)),
+        ("sediment/lee2021.xlsx", {"sheet": "Age"}, (60, 12)),
+    ],
+)
+def test_shapes(shared, name, options, shape):
+    assert ntdlab.read(shared / name, **options).shape == shape
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("formats/pyttb/ktensor.tns", "fitted model"),
+        ("fluorescence/claus.mat", r"X \(5, 201, 61\), y \(5, 3\)"),
+        ("sediment/sinks.xlsx", r"sheet=: 'Age' \(75, 20\)"),
+        ("orl/eye_positions.csv", "long table"),
+        ("audio/bass/A.flac", "not a known format"),
+    ],
+)
+def test_refusals(shared, name, reason):
+    with pytest.raises(ValueError, match=reason):
+        ntdlab.read(shared / name)
+
+
+def test_toolbox_object_equals_the_plain_array(shared):
+    plain = ntdlab.read(shared / "fluorescence/claus.mat", variable="X")
+    wrapped = ntdlab.read(shared / "formats/tensor_toolbox/aminoacids.mat")
+    np.testing.assert_allclose(wrapped, plain, atol=1e-3)
+
+
+@pytest.mark.parametrize("version", ["v6", "v7", "v7.3"])
+def test_matlab_versions(shared, version):
+    dense, sparse = (shared / f"formats/mat/{version}_{kind}.mat" for kind in ("array", "sparse"))
+    cube = ntdlab.read(dense, variable="a2x2x2")
+    assert (cube.dtype, cube.tolist()) == (float, [[[1, 1], [3, 2]], [[4, 3], [2, 4]]])
+    matrix = ntdlab.read(sparse, variable="sparse_random").toarray()
+    assert matrix.tolist() == [[0, 6, 0], [8, 0, 1], [0, 0, 9]]
+    assert ntdlab.read(sparse, variable="sparse_zeros").shape == (20, 20)
+    assert ntdlab.read(sparse, variable="sparse_logical").sum() == 5
+    with pytest.raises(ValueError, match="complex numbers"):
+        ntdlab.read(sparse, variable="sparse_complex")
+    with pytest.raises(ValueError, match="text"):
+        ntdlab.read(dense, variable="string")
+
+
+@pytest.mark.parametrize(
+    ("name", "suffix"), [("pyttb/sptensor", "_0_based"), ("splatt/small4", "_zeroidx")]
+)
+def test_counting_from_zero(shared, name, suffix):
+    one, zero = (ntdlab.read(shared / f"formats/{name}{end}.tns") for end in ("", suffix))
+    np.testing.assert_array_equal(one.todense(), zero.todense())
+
+
+def test_dense_tns(shared):
+    tensor = ntdlab.read(shared / "formats/pyttb/tensor.tns")
+    assert (tensor[1, 0, 0], tensor[0, 1, 0], tensor[0, 0, 1]) == (2, 4, 10)
+    matrix = ntdlab.read(shared / "formats/pyttb/matrix.tns")
+    assert matrix.tolist() == [[1, 5], [2, 6], [3, 7], [4, 8]]
+
+
+def test_matrix_market(shared):
+    folder = shared / "formats/mtx"
+    np.testing.assert_array_equal(ntdlab.read(folder / "eye3_array.mtx"), np.eye(3))
+    for name in ("eye3_pattern", "matrix_coordinate_integer_general"):
+        np.testing.assert_array_equal(ntdlab.read(folder / f"{name}.mtx").toarray(), np.eye(3))
+    symmetric = ntdlab.read(folder / "matrix_coordinate_real_symmetric.mtx").toarray()
+    assert symmetric.tolist() == [[0, 0, 10], [0, 0, 20], [10, 20, 30]]

@@ -1,0 +1,191 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import sparse
+
+import ntdlab
+from ntdlab.io import from_long
+
+MATRIX = pd.DataFrame(
+    [[1.5, 1200.0, np.nan], [0.25, 3.0, 4.0]],
+    index=pd.Index(["007", "NA"], name="id"),
+    columns=["a", "b", "c"],
+)
+LONG = {"index": ["site", "nm"], "value": "level"}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, **options):
+        (path := tmp_path / "table.csv").write_bytes(text.encode(options.get("encoding", "utf-8")))
+        return ntdlab.read(path, **options)
+
+    return read_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,a,b,c\n007,1.5,1200,\nNA,0.25,3,4\n",
+        "\ufeffid\ta\tb\tc\r\n007\t1.5\t1200\tNA\r\nNA\t0.25\t3\t4",
+        "sep=;\nid;a;b;c\n007;1,5;1.200,0;#N/A\nNA;0,25;3;4\n",
+        'My study,,,\n,,,\nid,a,b,c\n007,1.5,"1,200",n/a\n\n,,,\nNA,.25,3,4e0\n',
+        "# exported, by hand\n id , a, b, c,\n007 , 1.5, 1200, NaN,\nNA, 0.25, 3, 4,\n",
+        ",id,a,b,c\n,007,1.5,1200,\n,NA,0.25,3,4\n",
+        "id,a,b,c\n007,1.5,1200,\nNA,0.25,3,4\nTotal,1.75,1203,4\n",
+        '"a" "b" "c"\n"007" 1.5 1200 NA\n"NA" 0.25 3 4\n',
+    ],
+)
+def test_a_matrix_as_people_save_it(read, text):
+    pd.testing.assert_frame_equal(read(text), MATRIX, check_names=False)
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x.csv.gz", "x.xlsx", "x.parquet"])
+def test_what_pandas_writes(tmp_path, rng, name):
+    path = tmp_path / name
+    write = {"xlsx": "to_excel", "parquet": "to_parquet"}.get(name.split(".")[1], "to_csv")
+    spectra = pd.DataFrame(rng.random((3, 4)), index=["x", "y", "z"], columns=[9.5, 10, 10.5, 11])
+    for frame in (MATRIX, spectra, pd.DataFrame(rng.random((5, 3)))):
+        getattr(frame, write)(path)
+        pd.testing.assert_frame_equal(ntdlab.read(path), frame)
+
+    table = pd.DataFrame({"site": ["b", "b", "a", "a"], "nm": [100, 90] * 2, "level": [1, 2, 3, 4]})
+    getattr(table, write)(path, index=False)
+    x = ntdlab.read(path, **LONG)
+    assert x.dims == ("site", "nm")
+    assert (x.values.tolist(), x.nm.values.tolist()) == ([[4, 3], [2, 1]], [90, 100])
+    with pytest.raises(ValueError, match="long table"):
+        ntdlab.read(path)
+
+
+def test_a_bare_matrix_loses_no_row_or_column(tmp_path, rng):
+    x = rng.random((12, 4))
+    np.savetxt(tmp_path / "x.txt", x, header="made by a script")
+    np.testing.assert_array_equal(ntdlab.read(tmp_path / "x.txt"), x)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "options", "expected"),
+    [
+        ("year,a\n2001,.5\n2002,.1\n", "row_labels=", {"row_labels": True}, [[0.5], [0.1]]),
+        ("x,7,2\ny,1,5\n", "header=", {"header": False}, [[7, 2], [1, 5]]),
+        ("id;a\nx;1,234\n", "decimal=", {"decimal": ","}, [[1.234]]),
+        ("id;a\nx;1.234\n", "decimal=", {"decimal": ","}, [[1234]]),
+        ("id,a\nx,1\nx,2\n", "repeated", {"row_labels": True}, [[1], [2]]),
+        ("by,me,\nid,a,b\nx,1,2\n", "skip_rows=", {"skip_rows": 1}, [[1, 2]]),
+        (
+            "1,1,.5\n1,2,.1\n2,1,.7\n2,2,.2\n",
+            "long table",
+            {"index": [0, 1], "value": 2},
+            [[0.5, 0.1], [0.7, 0.2]],
+        ),
+    ],
+)
+def test_ambiguity_names_the_option_that_settles_it(read, text, cause, options, expected):
+    with pytest.raises(ValueError, match=cause):
+        read(text)
+    assert read(text, **options).values.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,a,b\nx,1,2\ny,<0.1,3\n", "'<0.1' in data row 2 of column 'a'"),
+        ("id,a,b\nx,1,2\nz,1,2\ny,3", "truncated"),
+        ("id;a;b\nx;1,5;2.5\n", "decimal mark"),
+        ("a,b\n.5,1\n.2,2\noops,3\n", "'oops' among numbers"),
+        ("id,a,b\n", "no rows"),
+    ],
+)
+def test_bad_cells_are_located(read, text, cause):
+    with pytest.raises(ValueError, match=f"table.csv.*{cause}"):
+        read(text)
+
+
+def test_another_encoding_is_named_not_guessed(read, tmp_path):
+    assert read("id,µg\né,1\n", encoding="cp1252").loc["é", "µg"] == 1
+    with pytest.raises(ValueError, match="encoding="):
+        ntdlab.read(tmp_path / "table.csv")
+
+
+def test_workbook_sheets_and_formulas(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Title"], [], [None, "id", "a"], [None, "x", 2]):
+        book.active.append(row)
+    other = book.create_sheet("Other")
+    book.save(path := tmp_path / "book.xlsx")
+    assert ntdlab.read(path).to_dict() == {"a": {"x": 2}}
+    other.append([1, "=A1*2"])
+    book.save(path)
+    with pytest.raises(ValueError, match=r"several sheets.*'Other'"):
+        ntdlab.read(path)
+    with pytest.raises(ValueError, match="formula in B1"):
+        ntdlab.read(path, sheet="other")
+
+
+def test_absent_missing_and_zero_cells_stay_apart(read):
+    x = read("Report\nSite;NM;Level\nNA;1000;0\n007;99,5;\n7 ;99,5;2,5\n", **LONG)
+    assert isinstance(x.data, sparse.COO)
+    assert x["Site"].values.tolist() == ["007", "7", "NA"]
+    assert x["NM"].values.tolist() == [99.5, 1000]
+    assert x.data.coords.T.tolist() == [[0, 0], [1, 0], [2, 1]]
+    np.testing.assert_array_equal(x.data.data, [np.nan, 2.5, 0])
+
+
+def test_repeated_cells(read):
+    text = "site,nm,level\na,1,2\na,1,4\na,2,\na,2,1\n"
+    with pytest.raises(ValueError, match=r"2 rows name the cell \(site=a, nm=1\)"):
+        read(text, **LONG)
+    np.testing.assert_array_equal(read(text, **LONG, repeated="sum"), [[6, np.nan]])
+    np.testing.assert_array_equal(read(text, **LONG, repeated="mean"), [[3, 1]])
+    np.testing.assert_array_equal(read(text, index=["site", "nm"]), [[2, 2]])
+
+
+def test_a_forgotten_value_column_is_not_counted(read):
+    text = "site,nm,level\na,1,2\na,2,4\n"
+    with pytest.raises(ValueError, match=r"value=.*level"):
+        read(text, index=["site", "nm"])
+    np.testing.assert_array_equal(read(text, index=["site", "nm"], repeated="count"), [[1, 1]])
+
+
+def test_event_counts_match_a_cross_table(rng):
+    events = pd.DataFrame({"user": rng.integers(0, 30, 200), "hour": rng.integers(0, 24, 200)})
+    x = from_long(events, ["user", "hour"])
+    np.testing.assert_array_equal(x.data.todense(), pd.crosstab(events.user, events.hour))
+
+
+def test_a_vast_table_stays_sparse():
+    frame = pd.DataFrame({name: np.arange(20_000) for name in "abcde"})
+    x = from_long(frame, list("abcde"))
+    assert (x.shape, x.data.nnz) == ((20_000,) * 5, 20_000)
+
+
+def test_label_order_and_several_values():
+    frame = pd.DataFrame(
+        {
+            "dose": pd.Categorical(["high", "low"], ["low", "high"], ordered=True),
+            "well": ["A10", "A2"],
+            "x": [1, 2],
+            "y": [3, 4],
+        }
+    )
+    x = from_long(frame.set_index("dose"), ["dose", "well"], ["x", "y"])
+    labels = [x[mode].values.tolist() for mode in x.dims]
+    assert labels == [["low", "high"], ["A2", "A10"], ["x", "y"]]
+    assert x.data.todense().tolist() == [[[2, 4], [0, 0]], [[0, 0], [1, 3]]]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"index": ["site", "depth"]}, "no column 'depth'"),
+        ({"index": ["site", "site"]}, "twice"),
+        ({"index": "site", "value": "level"}, "at least two"),
+        ({"value": "level"}, "need index="),
+        (LONG, "'nm' is empty in 1 of the rows"),
+    ],
+)
+def test_bad_long_requests(read, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        read("site,nm,level\na,1,2\na,,4\n", **options)
