@@ -15,6 +15,7 @@ from .sediment import grain_array
 
 _TRUTH_SHEETS = ("source proportions", "grain id")
 _ABSENT = re.compile(r"|[-\u2013\u2014]+|#?n[./]?[ad]\.?|nan|null|none", re.IGNORECASE)
+_NUMERIC = re.compile(r"[<>~]?[-+\s.,]*\d[-+\d\s.,e%]*")
 _SUMMARY = re.compile(
     r"((grand |sub)?total|sum|mean|average|median|min|max|sd|st\.?d\.?(ev)?|count|n):?",
     re.IGNORECASE,
@@ -34,6 +35,8 @@ def read_workbook(
     sheets = _feature_sheets(Path(path).expanduser(), features)
     if header is None and len(sheets) > 1:
         header = _all_equal([_first_full_row(cells) for cells in sheets.values()]) or None
+    if len(sheets) > 1:  # in a lone sheet, a column of words suggests another layout: refuse it
+        sheets = {name: _without_remarks(cells) for name, cells in sheets.items()}
     bodies = {name: _below_header(cells, header) for name, cells in sheets.items()}
     shared = len(bodies) > 1 and _all_equal([body.iloc[:, 0] for body, _ in bodies.values()])
     tables = {name: _numbers(name, *body, shared) for name, body in bodies.items()}
@@ -49,7 +52,7 @@ def _feature_sheets(path: Path, features: Sequence[str] | None) -> dict[str, pd.
     except (BadZipFile, KeyError) as error:
         raise ValueError(f"{path} is not an .xlsx workbook: save it as one") from error
     sheets = {name.strip(): cells.map(_cell).astype(object) for name, cells in book.items()}
-    usable = {_key(name): name for name, cells in sheets.items() if _is_number(cells).any()}
+    usable = {_key(name): name for name, cells in sheets.items() if _numeric(cells).any()}
     if features is None:
         features = [name for key, name in usable.items() if key not in _TRUTH_SHEETS]
     wanted = [features] if isinstance(features, str) else features
@@ -72,8 +75,9 @@ def _cell(value: Any) -> float | str:
         return text
 
 
-def _is_number(cells: pd.DataFrame) -> np.ndarray:
-    return cells.map(lambda cell: not isinstance(cell, str) and pd.notna(cell)).to_numpy(bool)
+def _numeric(cells: pd.DataFrame) -> np.ndarray:
+    """Mark the cells meant as numbers, so that "<0.1" or "1,5" is refused and never passed over."""
+    return cells.map(lambda cell: _NUMERIC.fullmatch(str(cell)) is not None).to_numpy(bool)
 
 
 def _is_word(cell: float | str) -> bool:
@@ -90,8 +94,15 @@ def _all_equal(lines: list[pd.Series]) -> bool:
 
 def _first_full_row(cells: pd.DataFrame) -> pd.Series:
     """Return the first row that is not a title: one that fills most of the columns of numbers."""
-    filled = cells.loc[:, _is_number(cells).any(axis=0)].notna().mean(axis=1)
+    filled = cells.loc[:, _numeric(cells).any(axis=0)].notna().mean(axis=1)
     return cells.loc[(filled > filled.max() / 2).idxmax()]
+
+
+def _without_remarks(cells: pd.DataFrame) -> pd.DataFrame:
+    """Drop the columns, after the first, that hold words beside the measurements and no number."""
+    numeric = _numeric(cells)
+    remarks = cells[numeric.any(axis=1)].map(_is_word).any().to_numpy() & ~numeric.any(axis=0)
+    return cells.loc[:, ~remarks | (cells.columns == cells.columns[0])]
 
 
 def _below_header(cells: pd.DataFrame, header: bool | None) -> tuple[pd.DataFrame, pd.Series]:
@@ -99,11 +110,9 @@ def _below_header(cells: pd.DataFrame, header: bool | None) -> tuple[pd.DataFram
     top = _first_full_row(cells)
     words = cells.map(_is_word)
     if header is None:
-        header = words.loc[top.name, _is_number(cells).any(axis=0) & top.notna()].mean() >= 0.5
-    # A row counts as data if a cell starts like a number, so that "<0.1" is refused, not dropped.
-    numeric = cells.map(lambda cell: re.fullmatch(r"[<>~]?[-+\d\s.,:e%]+", str(cell)) is not None)
+        header = words.loc[top.name, _numeric(cells).any(axis=0) & top.notna()].mean() >= 0.5
     title = words.any(axis=1) & (cells.index < top.name)
-    rows = cells.index[numeric.any(axis=1) & ~title]
+    rows = cells.index[_numeric(cells).any(axis=1) & ~title]
     rows = rows[rows > top.name] if header else rows
     if rows.empty:
         raise ValueError("a sheet has a header but no measurements; choose sheets with features=")
@@ -126,7 +135,7 @@ def _numbers(sheet: str, body: pd.DataFrame, names: pd.Series, shared: bool) -> 
     if body.shape[1] > 1 and len(first) > 1 and (shared or named or counted):
         body = body[~summary].dropna(how="all")
         grains, body = pd.Index(body.iloc[:, 0], name="grain"), body.iloc[:, 1:]
-    for row, column in np.argwhere(body.notna().to_numpy() & ~_is_number(body))[:1]:
+    for row, column in np.argwhere(body.map(lambda cell: isinstance(cell, str)))[:1]:
         raise ValueError(
             f"sheet {sheet!r}, cell {get_column_letter(body.columns[column] + 1)}"
             f"{body.index[row] + 1}: {body.iat[row, column]!r} is not a number. Correct or clear "

@@ -48,6 +48,7 @@ LAYOUTS = {
     "empty rows and columns": lambda rows: [[None, *r] for r in [*rows[:2], [], *rows[2:]]],
     "grain names": lambda rows: [["Grain", *NAMES], *labelled("abcd", rows), ["Mean", 1, 2, 3]],
     "grain numbers": lambda rows: [[None, *NAMES], *labelled(range(1, 5), rows)],
+    "remarks": lambda rows: [[*NAMES, "Remark"], *[[*row, "checked"] for row in rows]],
     "text": lambda rows: [["n.d." if c is None else f" {c} " for c in row] for row in rows],
 }
 
@@ -76,7 +77,7 @@ def test_sheets_are_aligned_by_name_and_despite_spacers(tmp_path):
     [
         ([*RATIO, ["<0.1"]], "cell A5: '<0.1'"),
         ([[0.1, "bdl", 0.2], *RATIO[1:]], "cell B1: 'bdl'"),
-        ([NAMES, ["1,5", "2,5", "3,5"], *RATIO], "cell A2: '1,5'"),
+        ([NAMES, ["1,5", "2,5", "3,5"]], "cell A2: '1,5'"),
         ([row[:2] for row in RATIO], "has 2 sinks"),
         ([["North", "Mid", "East"], *RATIO], "names its sinks"),
     ],
