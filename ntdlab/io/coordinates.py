@@ -19,7 +19,8 @@ def read_mtx(path: Path) -> Any:
     import scipy.io
     import scipy.sparse
 
-    rows, columns, entries, layout, _, symmetry = scipy.io.mminfo(path)
+    rows, columns, entries, layout, field, symmetry = scipy.io.mminfo(path)
+    _refuse_stray_characters(path, field)
     if layout == "array":
         require_room((rows, columns))
         return require_real(scipy.io.mmread(path))
@@ -98,7 +99,17 @@ def sparse_tensor(cells: np.ndarray, values: np.ndarray, shape: tuple[int, ...])
 
 def _open(path: Path) -> Any:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig")
+    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
+
+
+def _refuse_stray_characters(path: Path, field: str) -> None:
+    """SciPy stops at the first character it does not expect, and so reads "1,5" as 1."""
+    allowed = "0123456789+- \t\n" + ("" if "integer" in field else ".eEnNaAiIfFtTyY")
+    with _open(path) as file:
+        next(line for line in file if line.strip() and not line.lstrip().startswith("%"))
+        while block := file.read(1 << 22):
+            if stray := block.translate(str.maketrans("", "", allowed)):
+                raise ValueError(f"{stray[0]!r} cannot be part of its {field} entries")
 
 
 def _numbers(path: Path, skip: int) -> np.ndarray:

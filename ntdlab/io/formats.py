@@ -32,7 +32,8 @@ def read(
     value: str | int | Sequence[str | int] | None = None,
     repeated: str | None = None,
     header: bool | None = None,
-    row_labels: bool | None = None,
+    row_labels: bool | str | None = None,
+    drop: str | int | Sequence[str | int] | None = None,
     skip_rows: int | None = None,
     sheet: str | None = None,
     separator: str | None = None,
@@ -53,7 +54,8 @@ def read(
         value: A long table's value column. Without one, rows are counted; several add a mode.
         repeated: "sum", "mean" or "count", for rows of a long table that name the same cell.
         header: Whether the first row holds column labels.
-        row_labels: Whether a matrix's first column holds row labels.
+        row_labels: Whether a matrix's first column holds row labels, or the column that does.
+        drop: Columns to leave out of a matrix, such as remarks.
         skip_rows: The number of rows above the table.
         sheet: The worksheet, where a workbook holds several.
         separator: The character between the cells of a text table.

@@ -5,7 +5,7 @@ import datetime
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
@@ -32,6 +32,11 @@ class Grid:
     top: list[str]
     columns: list[pa.ChunkedArray]
     separator: str | None = None
+
+    def select(self, positions: Sequence[int]) -> "Grid":
+        """Return these columns, in this order."""
+        top = [self.top[i] for i in positions]
+        return Grid(top, [self.columns[i] for i in positions], self.separator)
 
 
 def text_grid(
@@ -164,24 +169,36 @@ def _trimmed(top: list[str], columns: list[Any], separator: str | None = None) -
     if not pc.all(used_rows).as_py():
         columns = [column.filter(used_rows) for column in columns]
     used = [i for i, name in enumerate(top) if name or pc.any(filled[i]).as_py()]
-    return Grid([top[i] for i in used], [columns[i] for i in used], separator)
+    return Grid(top, columns, separator).select(used)
 
 
 def _choose_sheet(book: Any, sheet: str | None) -> str:
-    filled = [
-        page
-        for page in book.worksheets
-        if any(value is not None for row in page.values for value in row)
-    ]
-    if sheet is None:
-        chosen = [page for page in filled if page.sheet_state == "visible"]
+    """Return the title asked for, or that of the only visible sheet that holds a table."""
+    pages = book.worksheets
+    if sheet is not None:
+        chosen = [page for page in pages if page.title.lower() == str(sheet).lower()]
     else:
-        chosen = [page for page in book.worksheets if page.title.lower() == str(sheet).lower()]
-    if len(chosen) == 1 or (sheet is None and not filled):
-        return (chosen or book.worksheets)[0].title
-    listing = ", ".join(f"{page.title!r} ({page.max_row}, {page.max_column})" for page in filled)
+        pages = [page for page in pages if page.sheet_state == "visible" and _has_table(page)]
+        chosen = pages or book.worksheets[:1]
+    if len(chosen) == 1:
+        return chosen[0].title
+    listing = ", ".join(f"{page.title!r} {_sheet_shape(page)}" for page in pages)
     problem = "it holds several sheets" if sheet is None else f"it has no sheet {sheet!r}"
     raise ValueError(f"{problem}; choose one with sheet=: {listing}")
+
+
+def _filled_widths(page: Any) -> Iterator[int]:
+    page.reset_dimensions()
+    return (sum(value is not None for value in row) for row in page.values)
+
+
+def _has_table(page: Any) -> bool:
+    return any(width > 1 for width in _filled_widths(page))
+
+
+def _sheet_shape(page: Any) -> tuple[int, int]:
+    widths = [width for width in _filled_widths(page) if width]
+    return len(widths), max(widths, default=0)
 
 
 def _sheet_cells(page: Any) -> list[tuple[Any, ...]]:

@@ -4,9 +4,17 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
+import pyarrow as pa
+
+from ntdlab.io.numerals import is_number, parse_numbers
+
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})")
-_FRACTION = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]\d+)?")
-_GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_CODE = re.compile(r"^-?0\d|^\+|\d[eE]\d|^-?\d{16}|(?i:inf)")
+_CALENDARS = (
+    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d-%m-%Y"),
+    *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %Y", "%B %Y", "%b", "%B"),
+)
 
 
 def natural_key(label: Any) -> tuple[list[Any], str]:
@@ -19,14 +27,34 @@ def typed_labels(labels: Sequence[str]) -> list[Any]:
     """Return numbers if every label is one and none is lost ("007", "1.1" beside "1.10")."""
     if all(map(_WHOLE.fullmatch, labels)):
         numbers: list[Any] = [int(label) for label in labels]
-    elif all(map(_FRACTION.fullmatch, labels)):
-        with_comma = [label for label in labels if "," in label]
-        if with_comma and all(map(_GROUPED.fullmatch, with_comma)):
+    elif all(is_number(label) and not _CODE.search(label) for label in labels):
+        try:
+            numbers = parse_numbers(pa.chunked_array([labels]), None, False, str).tolist()
+        except ValueError:  # "1,200" could be two numbers; as a label it can stay text.
             return list(labels)
-        numbers = [float(label.replace(",", ".")) for label in labels]
     else:
         return list(labels)
     return numbers if len(set(numbers)) == len(set(labels)) else list(labels)
+
+
+def sort_labels(labels: pd.Index) -> pd.Index:
+    """Sort distinct labels: numbers and dates by value, and other text naturally.
+
+    Dates that could be day first or month first keep the order in which they came.
+    """
+    if labels.inferred_type not in ("string", "mixed", "mixed-integer"):
+        return labels.sort_values()
+    texts = labels.astype(str)
+    orders = set()
+    for layout in _CALENDARS:
+        if pd.to_datetime(texts[:1], format=layout, errors="coerce").notna().all():
+            dates = pd.to_datetime(texts, format=layout, errors="coerce")
+            if dates.notna().all():
+                orders.add(tuple(dates.argsort()))
+    if orders:
+        return labels[list(orders.pop())] if len(orders) == 1 else labels
+    natural = pd.Index(sorted(labels.tolist(), key=natural_key))
+    return natural[pd.to_numeric(natural, errors="coerce").to_numpy(float).argsort(kind="stable")]
 
 
 def as_list(columns: Any) -> list[Any]:

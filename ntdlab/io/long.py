@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ntdlab.io.coordinates import sort_cells, sorted_tensor
-from ntdlab.io.labels import as_list, find_column, natural_key, typed_labels
+from ntdlab.io.labels import as_list, find_column, sort_labels, typed_labels
 
 Columns = str | int | Sequence[str | int]
 
@@ -97,9 +97,7 @@ def _encode(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         )
     if ordered:
         return codes, labels
-    unique = labels.unique()
-    textual = unique.inferred_type in ("string", "mixed", "mixed-integer")
-    unique = pd.Index(sorted(unique, key=natural_key)) if textual else unique.sort_values()
+    unique = sort_labels(labels.unique())
     return unique.get_indexer(labels)[codes], unique
 
 

@@ -17,7 +17,7 @@ def has_header(top: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether ``top`` labels the columns of a matrix whose next rows are ``below``."""
     corner, *others = top
     if any(map(is_text, others)):
-        if sum(map(is_number, others)) <= len(others) / 2 or not is_number(corner):
+        if sum(map(is_number, top)) < sum(map(is_text, top)):
             return True
     elif is_text(corner) and not any(is_text(row[0]) for row in below):
         return True
@@ -32,7 +32,8 @@ def has_header(top: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         if not is_text(corner) and not axis and (corner or not all(others)):
             return False
     raise ValueError(
-        f"its first row, {list(top[:6])}, could be labels or data; give header=True or header=False"
+        f"its first row, {list(top[:6])}, could be labels or data; "
+        "give header=True or header=False (or skip_rows= for a title)"
     )
 
 

@@ -24,7 +24,7 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
-    return any(re.match(grammar, cell) for grammar in _GRAMMAR.values())
+    return any(re.match(grammar, cell, re.ASCII) for grammar in _GRAMMAR.values())
 
 
 def is_text(cell: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ntdlab.io.numerals import is_number, is_text, parse_numbers
 from ntdlab.memory import require_memory
 
 _SAMPLE_ROWS = 20
+_TEXT_ADVICE = f"{LONG_ADVICE}; if it is a matrix, give that name as row_labels= or drop="
 
 
 def read_text(
@@ -24,18 +26,20 @@ def read_text(
     value: Any = None,
     repeated: str | None = None,
     header: bool | None = None,
-    row_labels: bool | None = None,
+    row_labels: bool | str | None = None,
+    drop: Any = None,
     skip_rows: int | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
 ) -> Any:
     """Read a delimited text file."""
-    names = _wanted(index, value, repeated, row_labels)
+    names = _wanted(index, value, repeated, row_labels, drop)
     grid = text_grid(path, names, skip_rows, separator, encoding)
     if names:
         return _long_table(grid, as_list(index), as_list(value), repeated, header, decimal)
-    return _matrix(grid, header, row_labels, decimal)
+    grid = grid.select(_matrix_columns(grid.top, row_labels, drop))
+    return _matrix(grid, header, None if row_labels is None else bool(row_labels), decimal)
 
 
 def read_xlsx(
@@ -44,17 +48,19 @@ def read_xlsx(
     value: Any = None,
     repeated: str | None = None,
     header: bool | None = None,
-    row_labels: bool | None = None,
+    row_labels: bool | str | None = None,
+    drop: Any = None,
     skip_rows: int | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
 ) -> Any:
     """Read one sheet of a workbook."""
-    names = _wanted(index, value, repeated, row_labels)
+    names = _wanted(index, value, repeated, row_labels, drop)
     grid = sheet_grid(path, names, skip_rows, sheet)
     if names:
         return _long_table(grid, as_list(index), as_list(value), repeated, header, decimal)
-    return _matrix(grid, header, row_labels, decimal)
+    grid = grid.select(_matrix_columns(grid.top, row_labels, drop))
+    return _matrix(grid, header, None if row_labels is None else bool(row_labels), decimal)
 
 
 def read_parquet(
@@ -62,12 +68,13 @@ def read_parquet(
     index: Any = None,
     value: Any = None,
     repeated: str | None = None,
-    row_labels: bool | None = None,
+    row_labels: bool | str | None = None,
+    drop: Any = None,
 ) -> Any:
     """Read a Parquet file, or a folder of them."""
     import pyarrow.dataset
 
-    is_long = bool(_wanted(index, value, repeated, row_labels))
+    is_long = bool(_wanted(index, value, repeated, row_labels, drop))
     dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
     names, columns = dataset.schema.names, None
     if is_long:
@@ -83,28 +90,37 @@ def read_parquet(
         return from_long(frame, index, value, repeated=repeated)
     if frame.index.nlevels > 1:
         raise ValueError(f"its rows are indexed by {list(frame.index.names)}. {LONG_ADVICE}")
+    frame = frame.iloc[:, _matrix_columns(frame.columns, row_labels, drop)]
     numeric = [dtype.kind in "biuf" for dtype in frame.dtypes]
-    labelled = row_labels
-    if frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
+    labelled = stated = None if row_labels is None else bool(row_labels)
+    indexed = frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex)
+    if indexed and not isinstance(row_labels, str):
         labelled = False
     elif labelled is None:
         labelled = not all(numeric) or has_row_labels(frame.astype(float))
     if not all(numeric[labelled:]):
         name = frame.columns[numeric.index(False, labelled)]
-        raise ValueError(f"the column {name!r} is not numeric. {LONG_ADVICE}")
+        raise ValueError(f"the column {name!r} is not numeric. {_TEXT_ADVICE}")
     if labelled:
         frame = frame.set_index(frame.columns[0])
     frame = frame.astype(float).set_axis(typed_labels(list(map(str, frame.columns))), axis=1)
-    return finish_matrix(frame, row_labels)
+    return finish_matrix(frame, stated)
 
 
-def _wanted(index: Any, value: Any, repeated: str | None, row_labels: bool | None) -> list[Any]:
+def _wanted(index: Any, value: Any, repeated: str | None, row_labels: Any, drop: Any) -> list[Any]:
     """Return the columns of a long table, or none for a matrix."""
     if not as_list(index) and (value is not None or repeated is not None):
         raise ValueError("value= and repeated= describe a long table, and need index=")
-    if as_list(index) and row_labels is not None:
-        raise ValueError("row_labels= describes a matrix and index= a long table; give one")
+    if as_list(index) and (row_labels is not None or drop is not None):
+        raise ValueError("row_labels= and drop= describe a matrix, but index= a long table")
     return as_list(index) + as_list(value)
+
+
+def _matrix_columns(names: Sequence[Any], row_labels: Any, drop: Any) -> list[int]:
+    """Return the positions of the columns to keep, with that of the row labels first."""
+    first = [find_column(names, row_labels)] if isinstance(row_labels, str) else []
+    taken = first + [find_column(names, name) for name in as_list(drop)]
+    return first + [position for position in range(len(names)) if position not in taken]
 
 
 def _split_header(grid: Grid, header: bool) -> tuple[list[Any], list[pa.ChunkedArray]]:
@@ -174,7 +190,7 @@ def _matrix(
     samples = [_sample(column) for column in grid.columns]
     for position, (name, sample) in enumerate(zip(grid.top, samples, strict=True)):
         if position and any(map(is_text, sample)) and not any(map(is_number, sample)):
-            raise ValueError(f"the column {name!r} holds text. {LONG_ADVICE}")
+            raise ValueError(f"the column {name!r} holds text. {_TEXT_ADVICE}")
     if header is None:
         header = has_header(grid.top, list(zip(*samples, strict=True)))
     names, columns = _split_header(grid, header)
@@ -200,7 +216,9 @@ def _matrix(
     if not labelled and row_labels is None and has_row_labels(frame):
         labelled, frame = True, frame.iloc[:, 1:]
     if labelled:
-        frame.index = pd.Index(typed_labels(labels), name=names[0] or None)
+        kept = (np.array(labels) != "") | frame.notna().any(axis=1)  # Not a row of dashes.
+        labels = typed_labels(list(compress(labels, kept)))
+        frame = frame[kept].set_axis(pd.Index(labels, name=names[0] or None))
     if header:
         frame.columns = pd.Index(typed_labels(names[labelled:]))
     return finish_matrix(frame, row_labels)

@@ -194,3 +194,13 @@ def test_wrong_requests(tmp_path):
         ntdlab.read(save(tmp_path / "x.npy", x=CUBE), index=["a", "b"])
     with pytest.raises(ValueError, match="complex"):
         ntdlab.read(save(tmp_path / "x.mat", x=CUBE * 1j))
+
+
+@pytest.mark.parametrize(
+    ("field", "entry"), [("real", "1,5"), ("real", "1.5D+02"), ("integer", "1.5"), ("real", "")]
+)
+def test_matrix_market_values_are_never_cut_short(tmp_path, field, entry):
+    path = tmp_path / "x.mtx"
+    path.write_text(f"%%MatrixMarket matrix coordinate {field} general\n2 2 1\n1 1 {entry}\n")
+    with pytest.raises(ValueError, match=r"x\.mtx"):
+        ntdlab.read(path)

@@ -96,6 +96,7 @@ def test_ambiguity_names_the_option_that_settles_it(read, text, cause, options, 
         ("id;a;b\nx;1,5;2.5\n", "decimal mark"),
         ("a,b\n.5,1\n.2,2\noops,3\n", "'oops' among numbers"),
         ("id,a,b\n", "no rows"),
+        ("1,oops,3\n4,5,6\n", "could be labels or data"),
     ],
 )
 def test_bad_cells_are_located(read, text, cause):
@@ -189,3 +190,29 @@ def test_label_order_and_several_values():
 def test_bad_long_requests(read, options, cause):
     with pytest.raises(ValueError, match=cause):
         read("site,nm,level\na,1,2\na,,4\n", **options)
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        (["1.400,5", "99,5"], [99.5, 1400.5]),
+        (["NA", "1.5", "1.25"], ["1.25", "1.5", "NA"]),
+        (["1.10", "1.1"], ["1.1", "1.10"]),
+        (["2E10", "1E5"], ["1E5", "2E10"]),
+        (["01/02/2024", "31/01/2024"], ["31/01/2024", "01/02/2024"]),
+        (["02/01/2024", "01/02/2024"], ["02/01/2024", "01/02/2024"]),
+        (["Apr", "Jan"], ["Jan", "Apr"]),
+    ],
+)
+def test_labels_are_typed_and_ordered(read, written, expected):
+    x = read("a;b\n" + "".join(f"x;{label}\n" for label in written), index=["a", "b"])
+    assert x["b"].values.tolist() == expected
+
+
+@pytest.mark.parametrize("write", ["to_csv", "to_parquet"])
+def test_naming_the_label_column_and_dropping_others(tmp_path, write):
+    frame = pd.DataFrame({"a": [1, 2], "name": ["x", "y"], "note": ["ok", "redo"]})
+    getattr(frame, write)(path := tmp_path / f"x.{write[3:]}", index=False)
+    with pytest.raises(ValueError, match="row_labels= or drop="):
+        ntdlab.read(path)
+    assert ntdlab.read(path, row_labels="name", drop="note").to_dict() == {"a": {"x": 1, "y": 2}}
