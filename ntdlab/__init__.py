@@ -25,6 +25,8 @@ _HOMES = {
     "Simplex": "constraints",
     "UnitNorm": "constraints",
     "Scaling": "scaling",
+    "Dictionary": "models",
+    "Templates": "models",
     "congruence": "metrics",
     "psnr": "metrics",
     "sparseness": "metrics",

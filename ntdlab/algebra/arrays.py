@@ -1,0 +1,59 @@
+"""The array vocabulary, and moving arrays between the host and the data's device."""
+
+from typing import Any
+
+import numpy as np
+
+Array = Any
+"""A NumPy array or, beside data on a device, any array of the array API."""
+
+Key = int | str
+"""The name of a block: a mode number, or ``"core"``."""
+
+Blocks = dict[Key, Array]
+"""Arrays by key. Neither the dict nor its arrays change once made; `Memo` relies on that."""
+
+Split = tuple[tuple[int, ...], tuple[int, ...]]
+"""The modes in two groups, which index the two sides of the tensor seen as a matrix."""
+
+
+def namespace(array: Array) -> Any:
+    """Return the array API namespace of ``array``."""
+    if isinstance(array, np.ndarray | np.generic):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def beside(array: Array, like: Array) -> Array:
+    """Return the host ``array`` in the library and on the device of ``like``."""
+    if isinstance(like, np.ndarray):
+        return array
+    from array_api_compat import device
+
+    return namespace(like).asarray(array, device=device(like))
+
+
+def to_host(array: Array) -> np.ndarray:
+    """Return ``array`` as a NumPy array, copying it from its device if need be."""
+    if isinstance(array, np.ndarray | np.generic):
+        return np.asarray(array)
+    return np.from_dlpack(array, device="cpu")  # type: ignore[call-arg]
+
+
+def inner(a: Array, b: Array) -> float:
+    """Return ``sum(a * b)`` for arrays of one shape, in their own precision."""
+    if isinstance(a, np.ndarray):
+        return float(np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b))
+    return float(namespace(a).sum(a * b))
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """Return the subscript that applies ``index`` to ``axis`` and leaves the other axes whole."""
+    return (*[slice(None)] * axis, index, ...)
+
+
+def other_axes(order: int, axis: int) -> tuple[int, ...]:
+    """Return every axis of an array of this ``order`` but ``axis``."""
+    return tuple(n for n in range(order) if n != axis)

@@ -1,0 +1,69 @@
+"""The nonnegative double SVD start of Boutsidis & Gallopoulos (2008), on each unfolding."""
+
+import numpy as np
+
+from ..algebra.arrays import Array, Blocks
+from ..algebra.products import unfold
+from ..problem import Problem
+from ..solver.loop import Run
+from .kim_choi import clipped_solution
+from .random import settle, skewed
+from .stand_ins import relaxed, unfolded
+
+OVERSAMPLING = 10
+POWER_STEPS = 4
+LIFT = 0.01
+"""Zeros are raised to this share of their column's mean, so that multiplicative steps move them."""
+
+
+def nndsvd(problem: Problem, rng: np.random.Generator, run: Run) -> Blocks:
+    """Return factors made of the dominant sign of each singular pair, and a core to match.
+
+    Columns past an unfolding's rank stay random. Missing cells count as zeros here.
+    """
+    model = problem.model
+    if model.network.mode_axis or model.structure:
+        raise ValueError("init='nndsvd' needs plain factor matrices; use 'auto' or 'kim_choi'")
+    blocks, order = skewed(problem, rng), len(model.shape)
+    is_nmf = order == 2 and model.has_weights
+    for mode in (n for n in range(1 if is_nmf else order) if n in blocks):
+        left, right = _dominant_parts(*_leading_pairs(problem, mode, blocks[mode].shape[1], rng))
+        for key, columns in [(mode, left), (1, right)][: 1 + is_nmf]:
+            blocks[key] *= LIFT * columns.mean()
+            blocks[key][:, : columns.shape[1]] = np.maximum(columns, LIFT * columns.mean(0))
+    stand_in = relaxed(problem)
+    blocks = settle(stand_in, blocks)
+    for key in [key for key in stand_in.free if isinstance(key, str)]:
+        core = clipped_solution(stand_in, blocks, key)
+        blocks = {**blocks, key: np.maximum(core, LIFT * core.mean())}
+    return blocks
+
+
+def _leading_pairs(
+    problem: Problem, mode: int, rank: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return the unfolding's leading singular vectors, each times the root of its value."""
+    size, dtype = problem.model.shape[mode], problem.storage.dtype
+    nmf, key = unfolded(problem, mode, width := min(size, rank + OVERSAMPLING))
+    basis = rng.standard_normal((size, width)).astype(dtype)
+    parts = {key: basis, "core": np.zeros(nmf.model.shapes["core"], dtype)}
+    for step in range(POWER_STEPS + 1):
+        parts = {**parts, key: np.linalg.qr(nmf.passes.cross(parts, key) if step else basis)[0]}
+        parts = {**parts, "core": nmf.passes.cross(parts, "core")}
+    projected = unfold(parts["core"], key).astype(float)
+    squares, rotation = np.linalg.eigh(projected @ projected.T)
+    keep = np.flatnonzero(squares > 1e-10 * squares[-1])[::-1][:rank]
+    rotation, roots = rotation[:, keep], squares[keep] ** 0.25
+    return parts[key] @ rotation * roots, projected.T @ rotation / roots
+
+
+def _dominant_parts(left: Array, right: Array) -> tuple[Array, Array]:
+    """Return the positive or the negative part of each pair, whichever is larger, balanced."""
+
+    def norms(vectors: Array) -> Array:
+        return np.linalg.norm(np.maximum(vectors, 0), axis=0)
+
+    sign = np.where(norms(left) * norms(right) >= norms(-left) * norms(-right), 1, -1)
+    left, right = np.maximum(left * sign, 0), np.maximum(right * sign, 0)
+    balance = np.sqrt(norms(right) / norms(left))
+    return left * balance, right / balance

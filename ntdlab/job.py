@@ -1,0 +1,200 @@
+"""One call's work: from checked arguments, through each start, to the best fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from math import inf
+from time import perf_counter
+
+import numpy as np
+
+from .algebra.arrays import Blocks, along
+from .fit import Fit
+from .initializers import INITIALIZERS, settle, skewed
+from .models import Model, recast
+from .objective import Objective
+from .options import Options
+from .problem import Problem
+from .solver.loop import Row, Run, StopError
+from .solver.progress import Progress
+from .solver.stopping import Converged, Levelled, nash_distance
+from .solver.sweeps import Iterate
+from .tensors.data import Data
+from .units import Units
+
+NEGATIVE_SHARE = 0.25
+"""Data is refused when negative cells hold more of its total magnitude; centred data has 0.5."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a callback sees after each iteration. ``fit()`` builds the best fit so far."""
+
+    iteration: int
+    phase: str
+    seconds: float
+    loss: float
+    relative_error: float
+    restart: int
+    fit: Callable[[], Fit]
+
+
+class Job:
+    """Fits ``model`` to ``data`` from ``init``: an initialiser's name, or blocks to start from."""
+
+    def __init__(
+        self,
+        data: Data,
+        model: Model,
+        objective: Objective,
+        init: str | Blocks,
+        options: Options,
+        began: float,
+    ) -> None:
+        _check_suits(data, options)
+        self.data, self.model, self.objective = data, model, objective
+        self.options, self.began = options, began
+        self.init, given = (init, {}) if isinstance(init, str) else ("given", init)
+        self.units = Units.choose(data, objective, given, options.beta)
+        storage = data.storage
+        self.given = self.units.working(given, storage.dtype)
+        working = (
+            model if model.dtype == storage.dtype else recast(model, model.shape, storage.dtype)
+        )
+        free = {key: self.units.terms(key, terms) for key, terms in objective.free.items()}
+        self.problem = Problem(storage, data.summary, working, options.beta, free)
+        self.problem.require_memory("This fit", "Lower the rank, or use float32.")
+        self.progress = Progress(options.progress, options.max_iter)
+        self.runs: list[Run] = []
+
+    def run(self) -> Fit:
+        """Return the best fit over the starts. `KeyboardInterrupt` leaves with ``fit`` attached."""
+        seeds = np.random.SeedSequence(self.options.seed).spawn(self.options.restarts)
+        try:
+            with self.problem.threads():
+                for restart, seed in enumerate(seeds):
+                    self.runs.append(Run(self.began, self._watch, self.units.loss, restart))
+                    self._start(self.runs[-1], np.random.default_rng(seed))
+                return self._fit()
+        except StopError as stop:
+            return self._fit(str(stop))
+        except KeyboardInterrupt as interrupt:
+            interrupt.fit = self._fit("interrupted") if self.runs else None  # type: ignore[attr-defined]
+            raise
+        finally:
+            self.progress.close()
+
+    def _start(self, run: Run, rng: np.random.Generator) -> None:
+        problem, options = self.problem, self.options
+        if self.init == "given":
+            # Later starts keep only the frozen blocks; the same start would give the same fit.
+            given = {
+                k: b for k, b in self.given.items() if not run.restart or k not in problem.free
+            }
+            blocks = settle(problem, skewed(problem, rng), given)
+            run.best = Iterate(blocks, problem.score(blocks))
+        else:
+            blocks = settle(problem, INITIALIZERS[self.init](problem, rng, run))
+        run.latest = blocks
+        iterates = options.method.iterates(
+            problem, blocks, bool(options.momentum), partial(self._rescale, "sweep")
+        )
+        run.solve(iterates, options.max_iter, self._stopping_rule())
+
+    def _stopping_rule(self) -> Converged:
+        tol = self.options.tol
+        if not tol:
+            return lambda best: False
+        if self.options.stop == "nash":
+            return lambda best: nash_distance(self.problem, best.blocks) <= tol
+        return Levelled(self.problem, tol, self.options.method.slow)
+
+    def _rescale(self, moment: str, blocks: Blocks) -> Blocks:
+        scaling = self.objective.scaling
+        if scaling is None or scaling.when not in (moment, "sweep"):
+            return blocks
+        if self.model.has_weights and scaling.carrier == "core" and "core" not in blocks:
+            blocks = {**blocks, "core": np.ones(self.model.shapes["core"], blocks[0].dtype)}
+        pinned = [*self.objective.asked, *self.objective.frozen]
+        return scaling.rescale(self.model, blocks, pinned)
+
+    def _watch(self, run: Run, row: Row) -> None:
+        self.progress.show(row, run.restart)
+        callback, limit = self.options.callback, self.options.max_seconds
+        if callback and callback(Step(*row, run.restart, partial(self._fit, "interrupted"))):
+            raise StopError("interrupted")
+        if limit is not None and row.seconds >= limit:
+            raise StopError("max_seconds")
+
+    @cached_property
+    def _empty_slices(self) -> dict[int, np.ndarray]:
+        return self.data.empty_slices()
+
+    def _fit(self, status: str | None = None) -> Fit:
+        """Return the best point so far, scored directly and in the user's units."""
+        problem = self.problem
+        losses = [run.best.score.loss if run.best else inf for run in self.runs]
+        run = self.runs[int(np.argmin(losses))]
+        if run.best:
+            blocks = run.best.blocks
+        else:
+            blocks = settle(problem, run.latest or skewed(problem, np.random.default_rng(0)))
+        distance = nash_distance(problem, blocks)
+        blocks = self._without_inventions(blocks)
+        last = run.row("start", problem.score(blocks, direct=True))
+        if run.rows:
+            last = last._replace(iteration=run.rows[-1].iteration, phase=run.rows[-1].phase)
+        blocks = self._rescale("end", self.units.original(blocks, self.model.dtype))
+        if self.model.has_weights:
+            blocks.setdefault("core", np.ones(self.model.shapes["core"], self.model.dtype))
+        settings = {f.name: getattr(self.options, f.name) for f in fields(Options)}
+        del settings["progress"], settings["callback"]
+        return Fit(
+            model=self.model,
+            learned=blocks,
+            status=status or run.status,
+            rows=(*run.rows[:-1], last._replace(seconds=perf_counter() - self.began)),
+            nash_distance=distance,
+            modes=self.data.modes,
+            n_missing=self.data.n_missing,
+            empty_slices=self._empty_slices,
+            terms=self.objective.asked,
+            settings={**settings, "init": self.init, "absent": self.data.absent},
+            restart_losses=tuple(self.units.loss(loss) for loss in losses),
+        )
+
+    def _without_inventions(self, blocks: Blocks) -> Blocks:
+        """Zero what belongs to wholly missing slices, where no constraint forbids that."""
+        for mode, indices in self._empty_slices.items():
+            key, axis = (mode, self.model.network.mode_axis) if mode in blocks else ("core", mode)
+            if key in self.objective.scalable and key not in self.model.structure:
+                block = blocks[key].copy("K")
+                block[along(axis, indices)] = 0
+                blocks = {**blocks, key: block}
+        return blocks
+
+
+def _check_suits(data: Data, options: Options) -> None:
+    """Refuse data that the loss is not defined on, or that no nonnegative model could fit."""
+    summary, beta = data.summary, options.beta
+    if summary.least < 0 and beta != 2:
+        raise ValueError(
+            f"loss {options.loss!r} is undefined for negative data, and the least value is "
+            f"{np.ldexp(summary.least, data.exponent):.3g}; use loss='ls', or mask those cells"
+        )
+    if data.storage.background and beta not in (1, 2):
+        raise ValueError(
+            f"loss {options.loss!r} needs the model at every absent cell of sparse data; use 'ls' "
+            "or 'kl', absent='missing', or a dense array"
+        )
+    if summary.least == 0 and beta <= 0:
+        raise ValueError(
+            f"loss {options.loss!r} is infinite where the data is zero; mask those cells, or add "
+            "the noise floor to the data"
+        )
+    if summary.negative > NEGATIVE_SHARE * summary.mass and not options.allow_negative:
+        raise ValueError(
+            f"the data is substantially negative ({summary.negative / summary.mass:.0%} of its "
+            "magnitude), which a nonnegative model cannot fit. If it was centred, use the raw "
+            "data; to fit it as it is, pass allow_negative=True"
+        )

@@ -1,0 +1,54 @@
+"""The CP network, ``sum_r a_r o b_r o ...`` (Kim & Choi, eq. 4)."""
+
+from collections.abc import Callable
+from functools import reduce
+from math import prod
+
+import numpy as np
+
+from ..algebra.arrays import Array, Blocks, Key, Split, namespace
+from ..algebra.kronecker import Kronecker
+from ..algebra.memo import Memo
+from ..algebra.products import khatri_rao
+from .network import Bond, Network, factor_gram
+
+
+class CP(Network):
+    """One (size, R) factor per mode, around a unit superdiagonal core that is never stored."""
+
+    def split(self, parts: dict[Key, tuple[int, ...]], axes: tuple[int, ...]) -> Split:
+        """Cut where the matrix is nearest to square, which keeps both sides small."""
+        sizes = [parts[mode][0] for mode in axes]
+        cut = min(range(1, self.order), key=lambda n: prod(sizes[:n]) + prod(sizes[n:]))
+        return tuple(sorted(axes[:cut])), tuple(sorted(axes[cut:]))
+
+    def side(self, parts: Blocks, split: Split, side: int) -> Array:
+        return khatri_rao([parts[mode] for mode in split[side]])
+
+    def pull_back(self, parts: Blocks, split: Split, key: Key, product: Array) -> Array:
+        modes = split[self.side_of(split, key)]
+        if len(modes) == 1:
+            return product.mT
+        xp, rank, position = namespace(product), product.shape[0], modes.index(int(key))
+        size = product.shape[position + 1]
+        if after := [parts[mode] for mode in modes[position + 1 :]]:
+            vectors = xp.reshape(khatri_rao(after), (rank, -1, 1))
+            product = xp.reshape(product, (rank, -1, vectors.shape[1])) @ vectors
+        if before := [parts[mode] for mode in modes[:position]]:
+            vectors = xp.reshape(khatri_rao(before), (rank, 1, -1))
+            product = vectors @ xp.reshape(product, (rank, -1, size))
+        return xp.reshape(product, (rank, size)).mT
+
+    def gram(self, parts: Blocks, key: Key, memo: Memo) -> Kronecker:
+        grams = [factor_gram(parts, mode, memo) for mode in range(self.order) if mode != key]
+        return Kronecker((None, reduce(np.multiply, grams)))
+
+    def design(self, parts: Blocks, mode: int) -> Callable[[Array], Array]:
+        from .cellwise import hadamard_rows, stack
+
+        stacked = stack(parts, [n for n in range(self.order) if n != mode])
+        return lambda cells: hadamard_rows(*stacked[:3], cells)
+
+    def bonds(self, parts: Blocks) -> list[Bond]:
+        weights: Bond = (("core", 0),) if "core" in parts else ()
+        return [(*((mode, 1) for mode in range(self.order)), *weights)]

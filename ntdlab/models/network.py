@@ -1,0 +1,124 @@
+"""What every tensor network offers to the data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..algebra.arrays import Array, Blocks, Key, Split, along, namespace
+from ..algebra.kronecker import Kronecker
+from ..algebra.memo import Memo
+
+Bond = tuple[tuple[Key, int], ...]
+"""The (key, axis) pairs that share one component index."""
+
+
+@dataclass(frozen=True)
+class Network(ABC):
+    """A tensor that is linear in each of its parts: ``model = L(part)``.
+
+    Dense data meets the network as a matrix, ``model = side(0)^T side(1)``, and sparse data meets
+    it cell by cell through `design`. Sizes are read from the parts, so the same network serves a
+    chunk of the data with its parts cut to match.
+    """
+
+    order: int
+    mode_axis: ClassVar[int] = 0
+    """The axis of a mode's part that runs along the data."""
+
+    @abstractmethod
+    def split(self, parts: dict[Key, tuple[int, ...]], axes: tuple[int, ...]) -> Split:
+        """Choose the cheapest split for parts of these shapes and modes in this memory order."""
+
+    def width(self, parts: dict[Key, tuple[int, ...]], split: Split) -> int:
+        """Return the inner size of the two sides."""
+        return parts[split[0][-1]][-1]
+
+    @abstractmethod
+    def side(self, parts: Blocks, split: Split, side: int) -> Array:
+        """Return one side of the model, shaped (inner size, *sizes of that side's modes)."""
+
+    @abstractmethod
+    def pull_back(self, parts: Blocks, split: Split, key: Key, product: Array) -> Array:
+        """Apply the adjoint of ``parts[key] -> its side`` to ``product``, shaped like that side."""
+
+    @abstractmethod
+    def gram(self, parts: Blocks, key: Key, memo: Memo) -> Kronecker:
+        """Return ``L*L`` for this part."""
+
+    @abstractmethod
+    def design(self, parts: Blocks, mode: int) -> Callable[[Array], Array]:
+        """Return the function from (order, n) cells to their (n, width) design rows.
+
+        The model's value at a cell is its design row times the matching row of `rows`.
+        """
+
+    @abstractmethod
+    def bonds(self, parts: Blocks) -> list[Bond]:
+        """Return the component indices, along which scale and order are arbitrary."""
+
+    def scatter(self, parts: Blocks, pieces: list[tuple[Array, Array]]) -> Array:
+        """Return ``L*`` of these (cells, values) for the part that belongs to no mode."""
+        raise NotImplementedError
+
+    def side_of(self, split: Split, key: Key) -> int:
+        """Return the side that holds this part; a core goes with side 1."""
+        return int(key not in split[0])
+
+    def cut(self, key: Key, parts: Blocks, box: tuple[slice, ...]) -> tuple[object, ...]:
+        """Return the subscript of this part that serves the data in ``box``."""
+        assert isinstance(key, int)
+        return along(self.mode_axis, box[key])
+
+    def rows(self, part: Array) -> Array:
+        """Return a mode's part as a row-major (size, width) matrix."""
+        rows = np.moveaxis(part, self.mode_axis, 0)
+        return np.ascontiguousarray(rows).reshape(len(rows), -1)
+
+    def from_rows(self, rows: Array, like: Array) -> Array:
+        """Undo `rows`."""
+        part = np.empty_like(like)
+        view = np.moveaxis(part, self.mode_axis, 0)
+        view[...] = rows.reshape(view.shape)
+        return part
+
+    def totals(self, parts: Blocks, key: Key) -> Array:
+        """Return ``L*`` of a tensor of ones, broadcastable to the part: KL's denominator."""
+        axis = self.mode_axis
+        sums = {k: p if k == "core" else p.sum(axis, keepdims=True) for k, p in parts.items()}
+        split = self._any_split(sums)
+        return self.pull_back(sums, split, key, self._ones_product(sums, split, key))
+
+    def reconstruct(self, parts: Blocks) -> Array:
+        """Return the whole tensor."""
+        split = self._any_split(parts)
+        first, second = (self.side(parts, split, side) for side in (0, 1))
+        tensor = namespace(first).tensordot(first, second, axes=((0,), (0,)))
+        return tensor.transpose(np.argsort(split[0] + split[1]))
+
+    def at(self, parts: Blocks, cells: Array) -> Array:
+        """Return the model's values at (order, n) cells."""
+        mode = next(key for key in parts if isinstance(key, int))
+        design, rows = self.design(parts, mode), self.rows(parts[mode])
+        values = np.empty(cells.shape[1])
+        for start in range(0, len(values), step := 1 << 14):
+            some = np.ascontiguousarray(cells[:, start : start + step], dtype=np.int32)
+            values[start : start + step] = np.vecdot(design(some), rows[some[mode]])
+        return values
+
+    def _any_split(self, parts: Blocks) -> Split:
+        return self.split({k: p.shape for k, p in parts.items()}, tuple(range(self.order)))
+
+    def _ones_product(self, sums: Blocks, split: Split, key: Key) -> Array:
+        side = self.side_of(split, key)
+        own, other = self.side(sums, split, side), self.side(sums, split, 1 - side)
+        total = other.reshape(len(other), -1).sum(1)
+        return total.reshape(-1, *[1] * (own.ndim - 1)) * np.ones_like(own)
+
+
+def factor_gram(parts: Blocks, mode: int, memo: Memo) -> Array:
+    """Return ``A^T A`` for the factor of this mode."""
+    factor = parts[mode]
+    return memo(("gram", mode), (factor,), lambda: factor.T @ factor)

@@ -1,0 +1,97 @@
+"""The Tucker network, ``S x_1 A(1) ... x_N A(N)`` (Kim & Choi, eq. 10)."""
+
+from collections.abc import Callable
+from math import prod
+
+import numpy as np
+
+from ..algebra.arrays import Array, Blocks, Key, Split, other_axes
+from ..algebra.kronecker import Kronecker
+from ..algebra.memo import Memo
+from ..algebra.products import from_front, mode_products, to_front, unfold
+from .network import Bond, Network, factor_gram
+
+
+class Tucker(Network):
+    """A dense core and a (size, rank) factor per mode. A mode left whole has no part at all.
+
+    Side 0 is one factor, the pivot; side 1 is the core times the other factors.
+    """
+
+    def split(self, parts: dict[Key, tuple[int, ...]], axes: tuple[int, ...]) -> Split:
+        """Pivot on a low rank in a long mode; only a mode at an end of memory needs no copy."""
+
+        def cost(mode: int) -> float:
+            size, rank = parts[mode]
+            flops = rank + rank / size * (50 + 2 * sum(parts[n][1] for n in modes))
+            return flops * (1 if mode in (axes[0], axes[-1]) else 20)
+
+        modes = [mode for mode in reversed(axes) if mode in parts]
+        pivot = min(modes, key=cost)
+        return (pivot,), other_axes(self.order, pivot)
+
+    def side(self, parts: Blocks, split: Split, side: int) -> Array:
+        (pivot,), modes = split
+        if side == 0:
+            return parts[pivot].mT
+        return mode_products(to_front(parts["core"], pivot), [None, *map(parts.get, modes)])
+
+    def pull_back(self, parts: Blocks, split: Split, key: Key, product: Array) -> Array:
+        (pivot,), modes = split
+        if key == pivot:
+            return product.mT
+        transposes = [parts[n].mT if n in parts and n != key else None for n in modes]
+        projected = from_front(mode_products(product, [None, *transposes]), pivot)
+        if isinstance(key, str):
+            return projected
+        return (unfold(parts["core"], key) @ unfold(projected, key).mT).mT
+
+    def gram(self, parts: Blocks, key: Key, memo: Memo) -> Kronecker:
+        """Return the two Gram expressions of eqs. 22 and 26."""
+        others = Kronecker(
+            tuple(
+                factor_gram(parts, mode, memo) if mode in parts and mode != key else None
+                for mode in range(self.order)
+            )
+        )
+        if isinstance(key, str):
+            return others
+        return Kronecker((None, unfold(parts["core"], key) @ unfold(others(parts["core"]), key).T))
+
+    def design(self, parts: Blocks, mode: int) -> Callable[[Array], Array]:
+        from .cellwise import core_rows, stack
+
+        whole, others = self._groups(parts, mode)
+        stacked, core = stack(parts, others), parts["core"].transpose(*whole, *others, mode)
+        slabs = np.ascontiguousarray(core, float).reshape(-1, prod(stacked[3]), core.shape[-1])
+        return lambda cells: core_rows(*stacked, cells, slabs, self._slab(parts, whole, cells))
+
+    def scatter(self, parts: Blocks, pieces: list[tuple[Array, Array]]) -> Array:
+        from .cellwise import scatter_core, stack
+
+        whole, modes = self._groups(parts)
+        stacked = stack(parts, modes)
+        core = np.zeros([parts["core"].shape[n] for n in whole + modes])
+        slabs = core.reshape(-1, prod(stacked[3]))
+        for cells, values in pieces:
+            scatter_core(*stacked, cells, values, slabs, self._slab(parts, whole, cells))
+        return core.transpose(np.argsort(whole + modes))
+
+    def cut(self, key: Key, parts: Blocks, box: tuple[slice, ...]) -> tuple[object, ...]:
+        if isinstance(key, int):
+            return super().cut(key, parts, box)
+        return tuple(slice(None) if mode in parts else box[mode] for mode in range(self.order))
+
+    def bonds(self, parts: Blocks) -> list[Bond]:
+        return [((mode, 1), ("core", mode)) for mode in range(self.order) if mode in parts]
+
+    def _groups(self, parts: Blocks, skip: int = -1) -> tuple[list[int], list[int]]:
+        """Return the modes left whole, and those with a factor apart from ``skip``."""
+        modes = range(self.order)
+        return [n for n in modes if n not in parts], [n for n in modes if n in parts and n != skip]
+
+    def _slab(self, parts: Blocks, whole: list[int], cells: Array) -> Array:
+        """Return each cell's position among the modes left whole."""
+        if not whole:
+            return np.zeros(cells.shape[1], np.intp)
+        return np.ravel_multi_index(tuple(cells[whole]), [parts["core"].shape[n] for n in whole])

@@ -1,0 +1,126 @@
+"""Contractions of a network with dense storage, wherever its tiles are."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..algebra.arrays import Array, Blocks, Key, Split, beside, to_host
+from ..algebra.memo import Memo
+from ..models.network import Network
+from ..tensors.dense import Box, Tiled
+from ..tensors.tile import Tile
+from .request import Request
+
+Products = tuple[tuple[Array, ...], Any]
+"""What a pass leaves beside a tile: its contractions with one side of the model, and its sums."""
+
+
+@dataclass(frozen=True)
+class _OnTile:
+    """The steps that run where a tile is. ``parts`` are already cut to that tile."""
+
+    network: Network
+    split: Split
+
+    def multiply(self, side: int, tile: Tile, parts: Blocks) -> Products:
+        other = self.network.side(_beside(parts, tile.values), self.split, 1 - side)
+        return (tile.product(self.split, side, other),), ()
+
+    def scan(self, side: int, request: Request, tile: Tile, parts: Blocks) -> Products:
+        parts = _beside(parts, tile.values)
+        sides = [self.network.side(parts, self.split, n) for n in (0, 1)]
+        return tile.scan(self.split, sides, side, request, request.count)
+
+    def pull_back(self, key: Key, products: Products, parts: Blocks) -> list[Array]:
+        parts = _beside(parts, products[0][0])
+        return [to_host(self.network.pull_back(parts, self.split, key, p)) for p in products[0]]
+
+
+def _beside(parts: Blocks, like: Array) -> Blocks:
+    if isinstance(like, np.ndarray):
+        return parts
+    return {key: beside(np.array(part), like) for key, part in parts.items()}
+
+
+def _sums(products: Products, _: None) -> Any:
+    return products[1]
+
+
+class DenseContractions:
+    """Passes over dense data.
+
+    A pass contracts the data with one side of the model, and the result serves every part of the
+    other side. So a least-squares sweep makes two passes, whatever the order.
+    """
+
+    def __init__(self, storage: Tiled, network: Network, shapes: dict[Key, Any]) -> None:
+        self.storage, self.network = storage, network
+        self.split = network.split(shapes, storage.axes)
+        self._on_tile = _OnTile(network, self.split)
+        self._side = {key: network.side_of(self.split, key) for key in shapes}
+        self._keys = [[key for key in shapes if self._side[key] == side] for side in (0, 1)]
+        self._memo = Memo()
+        width = network.width(shapes, self.split)
+        sides = width * sum(prod(storage.shape[n] for n in modes) for modes in self.split)
+        share = storage.tile_cells / prod(storage.shape)
+        self.workspace = (1 + 2 * share) * sides * storage.dtype.itemsize
+        """About how many bytes the passes need."""
+
+    def cross(self, parts: Blocks, key: Key) -> Array:
+        """Return ``L*(x)`` for this part."""
+        side = self._side[key]
+        kept = self._memo(
+            side,
+            [None, *[parts[k] for k in self._keys[1 - side]]],
+            lambda: self.storage.keep(
+                partial(self._on_tile.multiply, side), partial(self._cut, parts)
+            ),
+        )
+        return self._pull_back(kept, parts, key)[0]
+
+    def contract(self, parts: Blocks, key: Key, request: Request, stale: bool) -> list[Array]:
+        """Return ``L*`` of each array of the request.
+
+        With ``stale``, a pass made before this side's own parts last moved will do.
+        """
+        return self._pull_back(self._scan(parts, self._side[key], request, stale), parts, key)
+
+    def score(self, parts: Blocks, key: Key, request: Request) -> Array:
+        """Return the request's sums, and have its arrays ready for `contract` at this part."""
+        self._memo.clear(self._side[key])
+        kept = self._scan(parts, self._side[key], request, scored=True)
+        return sum(sums for _, sums in self.storage.collect(_sums, kept=kept))
+
+    def _scan(
+        self, parts: Blocks, side: int, request: Request, stale: bool = False, scored: bool = False
+    ) -> Any:
+        sources = [request, *(parts[k] for k in self._keys[1 - side] + self._keys[side])]
+        scan = partial(self._on_tile.scan, side, replace(request, scored=scored))
+        return self._memo(
+            side,
+            sources,
+            lambda: self.storage.keep(scan, partial(self._cut, parts)),
+            check=1 + len(self._keys[1 - side]) if stale else None,
+        )
+
+    def _cut(self, parts: Blocks, box: Box) -> Blocks:
+        if box is None:
+            return parts
+        return {key: part[self.network.cut(key, parts, box)] for key, part in parts.items()}
+
+    def _pull_back(self, kept: Any, parts: Blocks, key: Key) -> list[Array]:
+        results: Iterable[tuple[Box, list[Array]]] = self.storage.collect(
+            partial(self._on_tile.pull_back, key), partial(self._cut, parts), kept
+        )
+        totals: list[Array] = []
+        for box, pieces in results:
+            if box is None:
+                return pieces
+            totals = totals or [np.zeros_like(parts[key]) for _ in pieces]
+            for total, piece in zip(totals, pieces, strict=True):
+                total[self.network.cut(key, parts, box)] += piece
+        return totals

@@ -1,0 +1,1 @@
+"""The one outer loop, and what drives, stops and records it."""

@@ -1,0 +1,72 @@
+"""The named solvers: which rule each gives a block, and how its sweeps follow one another."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ..algebra.arrays import Blocks, Key
+from ..problem import Problem
+from ..rules import Rule
+from ..rules.gradient import MomentumStep, gradient_step
+from ..rules.multiplicative import multiplicative, reviving
+from .sweeps import Iterate, Rescale, alternate, extrapolate, full_gradient
+
+
+def _fastest(problem: Problem, key: Key) -> Rule:
+    # Numba is imported only when a compiled rule is chosen.
+    if problem.sparse:
+        from ..rules.rowwise import rowwise, suits_rowwise
+
+        if suits_rowwise(problem, key):
+            return rowwise
+    if problem.loss.beta == 2:
+        from ..rules.hals import Hals
+
+        return Hals()
+    return reviving
+
+
+def _fully_solved(problem: Problem, key: Key) -> Rule:
+    from ..rules.hals import FULL_SOLVE
+
+    return FULL_SOLVE
+
+
+@dataclass(frozen=True)
+class Method:
+    """A solver.
+
+    Attributes:
+        rule: Chooses the rule of a block; None moves all blocks at once.
+        momentum: Whether momentum is on by default.
+        momentum_rule: A rule with momentum of its own, to use in place of `extrapolate`.
+        needs_least_squares: Other losses have no quadratic to solve and no Lipschitz constant.
+        slow: Whether it can sit on a plateau, and so needs more iterations and more patience.
+    """
+
+    rule: Callable[[Problem, Key], Rule] | None
+    momentum: bool = False
+    momentum_rule: Callable[[], Rule] | None = None
+    needs_least_squares: bool = True
+    slow: bool = False
+
+    def iterates(
+        self, problem: Problem, blocks: Blocks, momentum: bool, rescale: Rescale = dict
+    ) -> Iterator[Iterate]:
+        """Return the solver's iterates from ``blocks``."""
+        if self.rule is None:
+            return full_gradient(problem, blocks, rescale)
+        if momentum and self.momentum_rule:
+            rules = dict.fromkeys(problem.free, self.momentum_rule())
+            return alternate(problem, blocks, rules, rescale)
+        rules = {key: self.rule(problem, key) for key in problem.free}
+        return (extrapolate if momentum else alternate)(problem, blocks, rules, rescale)
+
+
+METHODS = {
+    "auto": Method(_fastest, momentum=True, needs_least_squares=False),
+    "mu": Method(lambda *_: multiplicative, needs_least_squares=False, slow=True),
+    "hals": Method(_fastest, momentum=True),
+    "bcd": Method(lambda *_: gradient_step, momentum=True, momentum_rule=MomentumStep, slow=True),
+    "als": Method(_fully_solved),
+    "pgd": Method(None, needs_least_squares=False, slow=True),
+}

@@ -1,0 +1,98 @@
+"""Endless sequences of iterates: what one iteration of each kind of solver does."""
+
+from collections.abc import Callable, Iterator
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from ..algebra.arrays import Array, Blocks, Key, inner
+from ..constraints import is_cone
+from ..problem import Problem, Score
+from ..rules import Rule
+
+Rescale = Callable[[Blocks], Blocks]
+
+
+class Iterate(NamedTuple):
+    """A feasible point and its score."""
+
+    blocks: Blocks
+    score: Score
+
+
+def alternate(
+    problem: Problem, blocks: Blocks, rules: dict[Key, Rule], rescale: Rescale = dict
+) -> Iterator[Iterate]:
+    """Update each block in turn by its rule."""
+    while True:
+        for key, rule in rules.items():
+            blocks = {**blocks, key: rule(problem, blocks, key)}
+        score = problem.score(blocks)
+        yield Iterate(blocks := rescale(blocks), score)
+
+
+def extrapolate(
+    problem: Problem, blocks: Blocks, rules: dict[Key, Rule], rescale: Rescale = dict
+) -> Iterator[Iterate]:
+    """Like `alternate`, but carry each block on past its update (Ang, Cohen, Gillis & Hien).
+
+    The weight grows while the loss falls. When the loss rises, the sweep's plain updates are taken
+    instead and the weight is cut. So the loss is not monotone, and the caller keeps the best point.
+    """
+    weight, ceiling, last_loss = 0.5, 1.0, inf
+    anchor, first = blocks, True
+    while True:
+        plain = dict(anchor)
+        for key, rule in rules.items():
+            plain[key] = ahead = rule(problem, blocks, key)
+            if not first:
+                ahead = _beyond(problem, key, plain[key], anchor[key], weight)
+            blocks = {**blocks, key: ahead}
+        score = problem.score(blocks)
+        yield Iterate(blocks := rescale(blocks), score)
+        anchor, first = rescale(plain), False
+        if score.loss <= last_loss:
+            weight, ceiling = min(ceiling, 1.05 * weight), min(1.0, 1.01 * ceiling)
+        else:
+            blocks, weight, ceiling = anchor, weight / 1.5, weight
+        last_loss = score.loss
+
+
+def _beyond(problem: Problem, key: Key, new: Array, old: Array, weight: float) -> Array:
+    """Return a feasible point near ``new + weight (new - old)``."""
+    constraint = problem.free[key].constraint
+    ahead = new - old
+    ahead *= weight
+    ahead += new
+    if problem.loss.beta != 2:
+        # These losses blow up where the model vanishes, so an entry may only shrink by a factor.
+        np.maximum(ahead, 0.5 * new, out=ahead)
+        return ahead if is_cone(constraint) else constraint.enter(ahead)
+    return constraint.project(ahead)
+
+
+def full_gradient(problem: Problem, blocks: Blocks, rescale: Rescale = dict) -> Iterator[Iterate]:
+    """Move all blocks at once along the projected gradient, the slides' first naive method.
+
+    The full gradient has no Lipschitz constant, so the step is found by backtracking.
+    """
+    score, step = problem.score(blocks), inf
+    while True:
+        gradients = {}
+        for key in problem.free:
+            numerator, denominator = problem.gradient(blocks, key)
+            gradients[key] = denominator - numerator
+            if (curvature := inner(blocks[key], denominator)) > 0:
+                step = min(step, 4 * inner(blocks[key], blocks[key]) / curvature)
+        for _ in range(40 if step < inf else 0):
+            trial = {
+                key: terms.constraint.project(blocks[key] - step * gradients[key])
+                for key, terms in problem.free.items()
+            }
+            slope = sum(inner(gradients[key], trial[key] - blocks[key]) for key in trial)
+            if (found := problem.score(blocks | trial)).loss <= score.loss + 1e-4 * slope:
+                blocks, score, step = rescale(blocks | trial), found, 1.5 * step
+                break
+            step /= 2
+        yield Iterate(blocks, score)

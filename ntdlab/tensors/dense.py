@@ -1,0 +1,145 @@
+"""Dense storage: one tile at hand, or slabs streamed from a file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..algebra.arrays import Array
+from ..algebra.threads import slices
+from .summary import Summary
+from .tile import Preparation, Tile, memory_order
+
+Box = tuple[slice, ...] | None
+"""Where a tile lies in the data; None for a tile that is all of it."""
+
+SLAB_BYTES = 1 << 25
+
+
+def _nothing(box: Box) -> None:
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Tiled(ABC):
+    """Dense data in tiles. Functions travel to the tiles, and only small results travel back.
+
+    Each function is called as ``function(tile, argument(box))``.
+    """
+
+    source: Array
+    mask: Array | None
+    preparation: Preparation
+
+    background = 0.0
+    """The weight of the cells that are not listed; dense data lists them all."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.source.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.preparation.dtype)
+
+    @property
+    def weighted(self) -> bool:
+        return self.mask is not None or self.preparation.has_nan
+
+    @cached_property
+    def axes(self) -> tuple[int, ...]:
+        """The modes from the slowest in memory to the fastest."""
+        return memory_order(self.source)
+
+    @property
+    def tile_cells(self) -> int:
+        """How many cells of the data are in this process's memory at a time."""
+        return prod(self.shape)
+
+    @abstractmethod
+    def tiles(self) -> Iterable[tuple[Box, Any]]:
+        """Return each tile with its place."""
+
+    def keep(self, function: Callable[[Tile, Any], Any], argument: Callable[[Box], Any]) -> Any:
+        """Call ``function`` on each tile and leave the results there, for `collect`."""
+        return list(self.collect(function, argument))
+
+    def collect(
+        self,
+        function: Callable[[Any, Any], Any],
+        argument: Callable[[Box], Any] = _nothing,
+        kept: Any = None,
+    ) -> Iterable[tuple[Box, Any]]:
+        """Return, with its place, the result of ``function`` on each tile or each kept result."""
+        return ((box, function(item, argument(box))) for box, item in kept or self.tiles())
+
+    def prepared(self, **changes: Any) -> "Tiled":
+        """Return the same source with these fields of its `Preparation` changed."""
+        return replace(self, preparation=replace(self.preparation, **changes))
+
+    def summary(self) -> Summary:
+        """Describe the observed cells."""
+        return sum((part for _, part in self.collect(lambda tile, _: tile.summary())), Summary())
+
+    def observed_slices(self) -> list[np.ndarray]:
+        """Return, for each mode, which of its slices hold an observed cell."""
+        seen = [np.zeros(size, bool) for size in self.shape]
+        for box, found in self.collect(lambda tile, _: tile.observed_slices()):
+            for mode, flags in enumerate(found):
+                seen[mode][box[mode] if box else ...] |= flags
+        return seen
+
+    def along(self, mode: int) -> tuple["Tiled", int]:
+        """Return data that has the same unfolding along the returned mode as this along ``mode``."""
+        return self, mode
+
+
+class Dense(Tiled):
+    """An array in memory, or on a device where it stays."""
+
+    @cached_property
+    def tile(self) -> Tile:
+        return self.preparation(self.source, self.mask)
+
+    @property
+    def axes(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.tile.axes
+
+    def tiles(self) -> Iterable[tuple[Box, Tile]]:
+        return ((None, self.tile),)
+
+
+class Streamed(Tiled):
+    """A memory map, HDF5 dataset or Zarr array, read one slab at a time on every pass."""
+
+    @cached_property
+    def boxes(self) -> list[tuple[slice, ...]]:
+        """Slabs across the slowest modes, of whole chunks where the file has chunks."""
+        chunks = getattr(self.source, "chunks", None) or (1,) * len(self.shape)
+        boxes = [tuple(slice(0, size) for size in self.shape)]
+        cells, limit = prod(self.shape), SLAB_BYTES // self.dtype.itemsize
+        for mode in self.axes:
+            size, chunk = self.shape[mode], chunks[mode]
+            step = max(1, limit * size // cells // chunk)
+            cuts = [
+                slice(s.start * chunk, min(s.stop * chunk, size))
+                for s in slices(-(-size // chunk), step)
+            ]
+            boxes = [(*box[:mode], cut, *box[mode + 1 :]) for box in boxes for cut in cuts]
+            cells = cells // size * min(size, step * chunk)
+            if cells <= 4 * limit:
+                break
+        return boxes
+
+    @property
+    def tile_cells(self) -> int:
+        return max(prod(s.stop - s.start for s in box) for box in self.boxes)
+
+    def tiles(self) -> Iterator[tuple[Box, Tile]]:
+        for box in self.boxes:
+            mask = None if self.mask is None else np.asarray(self.mask[box])
+            yield box, self.preparation(np.asarray(self.source[box]), mask)
