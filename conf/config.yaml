@@ -1,0 +1,53 @@
+# Every setting of the `ntdlab` command. experiments/schema.py holds their types.
+defaults:
+  - _self_
+  - dataset: orl
+  - model: ntd
+  - initializer: auto
+  - solver: auto
+  - loss: ls
+  - experiment: null
+  - sweep: null
+  - override hydra/launcher: joblib
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+# Arguments of ntdlab.decompose; null leaves the choice to the library.
+seed: 0
+restarts: 1
+max_iter: null
+max_seconds: null
+tol: null
+stop: loss
+momentum: null
+allow_negative: false
+progress: null
+frozen: []       # frozen=[0,core]
+l1: {}           # l1.0=0.1 l1.core=0.1
+l2: {}
+constraints: {}  # constraints.0=simplex, or constraints.0={kind:simplex,axis:1}
+scaling: null
+
+# Scoring
+holdout: 0.0     # the share of cells to hide from the fit and score it on
+selection:       # for model.rank=auto
+  method: null
+  ranks: null
+best_by: null    # the metric that picks a sweep's best job
+
+# Output
+name: null
+project: ntdlab  # the MLflow experiment
+pictures: null   # null: yes, except in a figure's fits and in large sweeps
+checkpoint_seconds: 180.0
+
+# Other things to do
+quick: false
+redraw: null
+repeat: null
+resume: true
+
+hydra:
+  output_subdir: null
+  sweep:
+    subdir: .

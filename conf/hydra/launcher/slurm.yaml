@@ -1,0 +1,9 @@
+# One Slurm array task per job: ntdlab -m hydra/launcher=slurm hydra.launcher.partition=NAME ...
+defaults:
+  - submitit_slurm
+  - _self_
+
+timeout_min: 60
+cpus_per_task: 4
+mem_gb: 8
+array_parallelism: 64

@@ -1,0 +1,2 @@
+# The library's choice.
+name: auto

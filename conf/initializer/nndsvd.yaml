@@ -1,0 +1,2 @@
+# Nonnegative parts of the leading singular vectors.
+name: nndsvd

@@ -1,0 +1,2 @@
+# Uniform random blocks.
+name: random

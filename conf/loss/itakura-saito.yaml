@@ -1,0 +1,3 @@
+# The beta divergence at 0, for power spectrograms.
+name: itakura-saito
+beta: 0.0

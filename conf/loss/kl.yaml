@@ -1,0 +1,2 @@
+# The I-divergence, for counts.
+name: kl

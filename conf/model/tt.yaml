@@ -1,0 +1,3 @@
+# Nonnegative tensor train; the rank gives the bonds between neighbouring modes.
+name: tt
+rank: ${oc.select:dataset.ranks.train,null}

@@ -1,0 +1,2 @@
+# Alternating least squares, each block solved fully.
+name: als

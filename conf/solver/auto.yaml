@@ -1,0 +1,2 @@
+# The fastest solver that suits the problem.
+name: auto

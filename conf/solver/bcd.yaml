@@ -1,0 +1,2 @@
+# Xu and Yin's block projected gradient.
+name: bcd

@@ -1,0 +1,2 @@
+# Hierarchical alternating least squares.
+name: hals

@@ -1,0 +1,2 @@
+# Kim & Choi's multiplicative updates.
+name: mu

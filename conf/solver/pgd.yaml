@@ -1,0 +1,2 @@
+# Projected gradient on all blocks at once.
+name: pgd

@@ -1,0 +1,210 @@
+"""The datasets of conf/dataset. Each is a dataclass: its fields are its settings."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from omegaconf import MISSING
+
+import ntdlab
+from ntdlab import datasets
+from ntdlab.tensors.labels import aligned, unlabel
+
+from .provenance import digest
+
+
+@dataclass(frozen=True)
+class Data:
+    """What to fit, ``x``, with what is known about it.
+
+    ``mask`` weights the observed cells, ``clean`` is a noiseless reference for PSNR, and
+    ``factors`` are the true CP factors, for congruence.
+    """
+
+    x: Any
+    mask: Any = None
+    clean: Any = None
+    factors: Any = None
+
+    @cached_property
+    def hash(self) -> str:
+        """A SHA-256 of everything above, labels included."""
+        return digest(self.x, self.mask, self.clean, *(self.factors or ()))
+
+
+@dataclass
+class Dataset:
+    """The settings that every dataset has. Subclass it as a dataclass and write `load`.
+
+    ``ranks`` holds default ranks by kind of model: matrix, cp, tucker and train. ``mask`` and
+    ``clean`` name files shaped like the data. ``noise_density`` is the share of cells set to 0 or
+    ``peak``, and cells equal to one of ``missing_values`` count as missing.
+    """
+
+    _target_: str = MISSING
+    name: str = "data"
+    sample_mode: int = 0
+    ranks: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    noise_density: float = 0.0
+    peak: float = 1.0
+    mask: str | None = None
+    clean: str | None = None
+    missing_values: list[float] = field(default_factory=list)
+    absent: str = "zero"
+
+    def load(self) -> Data:
+        """Return the data, before the noise and masks that `prepare` adds."""
+        raise NotImplementedError(f"{type(self).__name__} must define load()")
+
+    def prepare(self, unfold: bool = False) -> Data:
+        """Return the data as a model gets it; with ``unfold``, as features x samples."""
+        data = self.load()
+        if not isinstance(data, Data):
+            raise TypeError(f"{type(self).__name__}.load() must return a ntdlab.experiments.Data")
+        shape = np.shape(data.x)
+        if not -len(shape) <= self.sample_mode < len(shape):
+            raise ValueError(f"dataset.sample_mode={self.sample_mode} is no mode of shape {shape}")
+        if self.mask is not None:
+            data = replace(data, mask=_read_like(self.mask, data.x))
+        if self.clean is not None:
+            data = replace(data, clean=np.asarray(_read_like(self.clean, data.x)))
+        if self.noise_density:
+            values = np.asarray(data.x)
+            noisy = datasets.salt_and_pepper(values, self.noise_density, self.seed, self.peak)
+            clean = values if data.clean is None else data.clean
+            data = replace(data, x=_relabelled(noisy, data.x), clean=clean)
+        if self.missing_values:
+            observed = ~np.isin(np.asarray(data.x), self.missing_values)
+            data = replace(data, mask=observed if data.mask is None else observed * data.mask)
+        if unfold and len(shape) > 2:
+            parts = (data.x, data.mask, data.clean)
+            data = Data(*(None if a is None else _unfolded(a, self.sample_mode) for a in parts))
+        return data
+
+
+@dataclass
+class Faces(Dataset):
+    def load(self) -> Data:
+        faces = datasets.faces()
+        return Data(faces, clean=faces)
+
+
+@dataclass
+class Toy(Dataset):
+    noise: float = 0.3
+
+    def load(self) -> Data:
+        toy = datasets.toy(self.seed, self.noise)
+        return Data(toy.data, clean=toy.clean, factors=[toy.signal] * 3)
+
+
+@dataclass
+class File(Dataset):
+    """Any file that `ntdlab.read` takes; the fields after ``path`` are its options."""
+
+    path: str = MISSING
+    variable: str | None = None
+    lazy: bool | None = None
+    index: Any = None
+    value: Any = None
+    drop: Any = None
+    repeated: str | None = None
+    header: bool | None = None
+    row_labels: bool | None = None
+    skip_rows: int | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    first_index: int | None = None
+
+    def load(self) -> Data:
+        options = {
+            name: value
+            for name in File.__annotations__
+            if name != "path" and (value := getattr(self, name)) is not None
+        }
+        return Data(ntdlab.read(self.path, **options))
+
+
+@dataclass
+class Bass(Dataset):
+    path: str | None = None
+    songs: int = 6
+    components: int = 11
+
+    def load(self) -> Data:
+        lines = datasets.compose(self.path, self.songs, self.components, seed=self.seed)
+        return Data(lines.data, factors=lines.factors)
+
+
+@dataclass
+class Audio(Dataset):
+    path: str = MISSING
+    window: float = 0.5
+    hop: float = 0.1
+    max_frequency: float = 600.0
+
+    def load(self) -> Data:
+        read = datasets.stack_songs if Path(self.path).is_dir() else datasets.spectrogram
+        return Data(
+            read(self.path, window=self.window, hop=self.hop, max_frequency=self.max_frequency)
+        )
+
+
+@dataclass
+class Basin(Dataset):
+    sinks: int = 20
+    sources: int = 3
+    features: int = 7
+    grains: int = 75
+
+    def load(self) -> Data:
+        sizes = self.sinks, self.sources, self.features, self.grains
+        return Data(datasets.synthetic_basin(*sizes, seed=self.seed).densities)
+
+
+@dataclass
+class Sundell(Dataset):
+    path: str | None = None
+
+    def load(self) -> Data:
+        return Data(datasets.sundell(self.path).densities)
+
+
+@dataclass
+class Workbook(Dataset):
+    path: str = MISSING
+    features: list[str] | None = None
+    header: bool | None = None
+    points: int = 64
+    keep: float = 0.95
+
+    def load(self) -> Data:
+        grains = datasets.read_workbook(self.path, self.features, self.header)
+        return Data(datasets.density_tensor(grains, self.points, self.keep))
+
+
+def _read_like(path: str, x: Any) -> Any:
+    """Read a companion of ``x``, in the order of ``x``'s labels where both have them."""
+    other = aligned(ntdlab.read(path), unlabel(x)[1] or (), path)
+    if other.shape != x.shape:
+        raise ValueError(f"{path} has shape {other.shape}, but the data have {x.shape}")
+    return other
+
+
+def _relabelled(values: np.ndarray, like: Any) -> Any:
+    if hasattr(like, "dims"):
+        return like.copy(data=values)
+    return type(like)(values, like.index, like.columns) if hasattr(like, "columns") else values
+
+
+def _unfolded(array: Any, mode: int) -> Any:
+    if not hasattr(array, "dims"):
+        return np.moveaxis(array, mode, -1).reshape((-1, array.shape[mode]))
+    name = array.dims[mode]
+    labels = {name: array.indexes[name]} if name in array.indexes else {}
+    return type(array)(_unfolded(array.data, mode), labels, ("unfolded", name))

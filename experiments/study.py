@@ -1,0 +1,143 @@
+"""Runs a figure: its fits as children of one parent run, then its drawing from what was stored."""
+
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from omegaconf import DictConfig, OmegaConf
+
+from .compose import Composer, Job, label
+from .datasets import Data
+from .family import Family
+from .runs import Run, shown, write_table
+from .schema import Config
+from .tracking import Tracker
+
+Command = str | Sequence[str]
+_FIGURES = f"{__package__}.figures"
+
+
+class Study:
+    """What a figure's ``run`` gets. A command is the words that would follow ``ntdlab``."""
+
+    def __init__(self, config: Config, composer: Composer, family: Family) -> None:
+        self.settings: DictConfig = OmegaConf.create(config.experiment)
+        self.quick = config.quick
+        self._project, self._composer, self._family = config.project, composer, family
+
+    def data(self, command: Command) -> Data:
+        """Return the data that ``command`` would fit: ``.x``, ``.clean``, ``.mask``."""
+        return self._family.data(self._job(command).config)
+
+    def dataset(self, name: str, x: Any, **companions: Any) -> str:
+        """Keep an array, and any ``mask=`` or ``clean=``; return the words that fit it."""
+        (folder := self._family.parent.folder / "data").mkdir(exist_ok=True)
+        words = ["dataset=file"]
+        for key, array in {"path": x, **companions}.items():
+            file = folder / (f"{name}.npy" if key == "path" else f"{name}_{key}.npy")
+            np.save(file, np.asarray(array))
+            words.append(f"dataset.{key}={shown(file)}")
+        return shlex.join(words)
+
+    def fit(self, command: Command, callback: Callable[[Any], Any] | None = None) -> Run:
+        """Run one fit here, with all the cores. ``callback`` is that of `ntdlab.decompose`."""
+        return _finished(self._family.run(self._job(command), callback))
+
+    def fits(self, commands: Iterable[Command]) -> list[Run]:
+        """Run fits in a worker process per core, and return them in order."""
+        jobs = [self._job(command) for command in commands]
+        workers = max(1, min(joblib.cpu_count(), len(jobs)))
+        with self._family.working(threads=joblib.cpu_count() // workers):
+            runs = joblib.Parallel(workers, batch_size=1)(
+                map(joblib.delayed(self._family.run), jobs)
+            )
+        return [_finished(run) for run in runs]
+
+    def _job(self, command: Command) -> Job:
+        words = shlex.split(command) if isinstance(command, str) else list(command)
+        config = replace(self._composer.config(words), project=self._project)
+        return Job(config.name or label(words), words, config)
+
+
+class Stored(dict[str, Any]):
+    """What a figure's ``draw`` gets: the tables and arrays that ``run`` returned, by name."""
+
+    def __init__(self, folder: Path, run_id: str | None) -> None:
+        super().__init__({file.stem: pd.read_parquet(file) for file in folder.glob("*.parquet")})
+        self.update({file.stem: np.load(file) for file in folder.glob("*.npy")})
+        config = OmegaConf.load(folder / "config.yaml")
+        self.settings, self.quick, self.run_id = config.experiment, config.quick, run_id
+
+
+def run_figure(config: Config, composer: Composer, tracker: Tracker, results: Path) -> None:
+    """Fit and draw the figure that ``config`` names, or only draw it from a tracked run."""
+    name = config.experiment["name"]
+    module = import_module(config.experiment.get("module", f"{_FIGURES}.{name}"))
+    kind = {"figure": name, "quick": str(config.quick)}
+    if config.redraw:
+        run_id = _to_redraw(config.redraw, tracker, kind)
+        with tracker.fetch(run_id) as (folder, tags):
+            if tags.get("figure") != name or "stored" not in tags:
+                raise ValueError(f"run {config.redraw} is not a finished run of {name}")
+            _publish(module, name, Stored(folder, run_id), results)
+        return
+    settings = {key: asdict(config)[key] for key in ("experiment", "quick", "project")}
+    parent = Run.start(tracker, results / "runs", name + " quick" * config.quick, settings, **kind)
+    with parent.ending(tracker):
+        found = module.run(Study(config, composer, Family(parent, tracker)))
+        runs = [(run.run_id, run.name) for run in (parent, *parent.children())]
+        _store({**found, "runs": pd.DataFrame(runs, columns=["run_id", "name"])}, parent.folder)
+        parent.tags["stored"] = "True"  # From here on it can be redrawn, even if drawing fails.
+        for picture in _publish(module, name, Stored(parent.folder, parent.run_id), results):
+            (parent.folder / picture.name).write_bytes(picture.read_bytes())
+        parent.end(tracker, "FINISHED")
+
+
+def _finished(run: Run | None) -> Run:
+    if run is None or run.status == "KILLED":
+        raise KeyboardInterrupt
+    if run.status == "FAILED":
+        raise ValueError(f"{run.name}: {run.error}")
+    return run
+
+
+def _to_redraw(wanted: str, tracker: Tracker, kind: Mapping[str, str]) -> str:
+    if wanted != "latest":
+        return wanted
+    tagged = " and ".join(f"tags.{key} = '{value}'" for key, value in kind.items())
+    if (run_id := tracker.latest(f"{tagged} and tags.stored = 'True'")) is None:
+        raise ValueError(f"{kind['figure']} has no tracked run to redraw: run it without redraw")
+    return run_id
+
+
+def _store(found: Mapping[str, Any], folder: Path) -> None:
+    for key, value in found.items():
+        if isinstance(value, pd.DataFrame):
+            value.to_parquet(folder / f"{key}.parquet")
+        else:
+            np.save(folder / f"{key}.npy", value, allow_pickle=False)
+
+
+def _publish(module: Any, name: str, stored: Stored, results: Path) -> list[Path]:
+    """Write the pictures, the tables and the README; return the pictures."""
+    root = results / "quick" if stored.quick else results
+    (root / "figures").mkdir(parents=True, exist_ok=True)
+    (root / "tables").mkdir(exist_ok=True)
+    drawn, pictures = module.draw(stored), []
+    for suffix, figure in (drawn if isinstance(drawn, Mapping) else {"": drawn}).items():
+        pictures.append(root / "figures" / f"{name}{'_' * bool(suffix)}{suffix}.png")
+        figure.savefig(pictures[-1], metadata={"Source": f"MLflow run {stored.run_id}"})
+        print(f"Drew {shown(pictures[-1])} from run {stored.run_id}")
+    for key, table in stored.items():
+        if isinstance(table, pd.DataFrame) and not key.startswith("_"):
+            write_table(table, root / "tables" / f"{name}_{key}.csv")
+    if find_spec(f"{_FIGURES}.report"):
+        import_module(f"{_FIGURES}.report").write(root)
+    return pictures

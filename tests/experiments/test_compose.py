@@ -1,0 +1,101 @@
+import inspect
+import shlex
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+import pytest
+from ntdlab.experiments.arguments import decompose_options
+from ntdlab.experiments.compose import Composer
+from ntdlab.experiments.datasets import File
+from ntdlab.experiments.runs import write_table
+from ntdlab.experiments.sweep import plan
+
+import ntdlab
+
+
+@pytest.fixture(scope="module")
+def composer():
+    return Composer()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("+model.rnak=3", "no setting model.rnak; did you mean model.rank?"),
+        ("++sead=3", "did you mean seed?"),
+        ("theta=0.5", "did you mean model.theta?"),
+        ("solver.max_iter=3", "did you mean max_iter?"),
+        ("dataset=toy +dataset.nois=1", "did you mean dataset.noise?"),
+        ("model=pca", "choose from nmf, nsnmf"),
+        ("seed=one", "seed: Value 'one'"),
+        ("seed=1,2", "add -m"),
+        ("model.rank=[1,2", "cannot read"),
+        ("toy", "write key=value"),
+        ("dataset=file", "dataset.path is required"),
+        ("dataset=file dataset.path=absent.npy", "absent.npy"),
+        ("dataset=toy dataset.sample_mode=5", "no mode of shape"),
+        ("quick=true", "add experiment=NAME"),
+        ("-m seed=interval(0,1)", "not a grid"),
+        ("-m seed=0,1 +model.rnak=3", "did you mean model.rank?"),
+        ("--config-dir nowhere", "does not exist"),
+    ],
+)
+def test_a_mistake_gets_one_line(bare_lab, command, message):
+    output = bare_lab(command, status=1)
+    assert message in output
+    assert output.count("\n") == 1
+
+
+def test_every_option_of_the_library_is_reachable(composer):
+    options = {*decompose_options(composer.config([])), "mask", "progress", "callback"}
+    assert options == set(inspect.signature(ntdlab.decompose).parameters) - {"x", "model", "rank"}
+    assert set(inspect.signature(ntdlab.read).parameters) <= {f.name for f in fields(File)}
+
+
+def test_blocks_and_constraints_become_the_library_s_own(composer):
+    command = (
+        "constraints.0=simplex constraints.0.axis=1 constraints.core={kind:box,upper:2} "
+        "constraints.1=unit_norm l1.2=0.5 l2={core:1} frozen=[1,core] loss=itakura-saito"
+    )
+    options = decompose_options(composer.config(command.split()))
+    assert options["constraints"] == {
+        0: ntdlab.Simplex(axis=1),
+        1: ntdlab.UnitNorm(),
+        "core": ntdlab.Box(upper=2),
+    }
+    assert (options["l1"], options["l2"]) == ({2: 0.5}, {"core": 1.0})
+    assert (options["frozen"], options["loss"]) == ((1, "core"), 0.0)
+
+
+@pytest.mark.parametrize("name", ["a,b.npy", "données (1).npy", "x=1.npy", "it's.npy", "1e3"])
+def test_a_file_name_needs_no_inner_quotes(bare_lab, composer, name):
+    open(name, "w").close()  # noqa: PTH123
+    (job,) = plan(composer, ["dataset=file", f"dataset.path={name}"])
+    assert job.config.dataset.path == name
+    again = composer.config(shlex.split(shlex.join(job.overrides)))
+    assert again.dataset.path == name
+
+
+def test_the_command_overrides_a_ready_sweep_and_names_say_what_differs(composer):
+    jobs = plan(composer, ["sweep=theta", "model.theta=0.1,0.2", "seed=7"])
+    assert [job.name for job in jobs] == ["theta=0.1", "theta=0.2"]
+    assert [(job.config.model.theta, job.config.seed) for job in jobs] == [(0.1, 7), (0.2, 7)]
+
+
+def test_every_ready_sweep_composes(composer):
+    assert all(len(plan(composer, [f"sweep={name}"])) > 1 for name in composer.options("sweep"))
+
+
+def test_matrix_models_get_a_column_per_sample(composer):
+    dataset = composer.config(["dataset=orl", "dataset.noise_density=0.2"]).dataset
+    data, faces = dataset.prepare(unfold=True), ntdlab.datasets.faces()
+    np.testing.assert_array_equal(data.clean[:, 7], faces[:, :, 7].ravel())
+    assert (data.x != data.clean).mean() == pytest.approx(0.2, abs=0.01)
+
+
+def test_labels_stay_text_in_tables(tmp_path):
+    table = pd.DataFrame({"@a": [-1.0, 2.0, 3.0]}, pd.Index(["=1+1", "-3", "x"], name="+name"))
+    write_table(table, tmp_path / "t.csv", index=True)
+    lines = (tmp_path / "t.csv").read_text().splitlines()
+    assert lines == ["'+name,'@a", "'=1+1,-1.0", "-3,2.0", "x,3.0"]

@@ -1,0 +1,140 @@
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from ntdlab.experiments import fitting, load_runs, sweep_report
+
+SERIAL = "-m hydra.launcher.n_jobs=1 pictures=false"
+TOY = "dataset=toy model=nsntf"
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    from matplotlib.figure import Figure
+
+    monkeypatch.setattr(sweep_report, "_plot", lambda *args: Figure((0.1, 0.1)))
+
+
+def table_of(sweep):
+    return pd.read_csv(sweep.folder / "table.csv")
+
+
+def test_a_sweep_is_a_parent_with_a_table_a_plot_and_a_command_that_runs(lab):
+    output = lab(f"{SERIAL} dataset=toy model=ntd 'model.rank=[1,1,1],[3,3,3]' seed=0,1")
+    (sweep,) = lab.runs("sweeps")
+    table, runs = table_of(sweep), load_runs()
+    assert set(runs[runs.parent_id == sweep.run_id].run_id) == set(table.run_id)
+    assert "rank=[1,1,1] seed=1" in set(runs.run_name)
+    artifacts = {file.path for file in lab.client.list_artifacts(sweep.run_id)}
+    assert {"table.csv", "summary.csv", "by_model.rank.png", "best.txt"} <= artifacts
+    best = (sweep.folder / "best.txt").read_text().strip()
+    assert best in output
+    assert "'model.rank=[3,3,3]'" in best
+    lab(best.removeprefix("ntdlab"))
+    assert lab.runs()[0].metrics["relative_error"] == pytest.approx(table.relative_error.min())
+
+
+def test_best_goes_by_the_mean_over_seeds_within_each_dataset():
+    table = pd.DataFrame(
+        {"dataset": list("aaaabb"), "solver": list("xxyyxy"), "psnr": [30, 10, 21, 22, 5, 4]}
+    )
+    assert sweep_report._best(table, ["dataset", "solver"], "psnr") == [3, 4]
+
+
+def test_a_failing_job_is_marked_and_the_rest_go_on(lab, no_plots):
+    output = lab(f"{SERIAL} {TOY} model.theta=0.1,7,0.2", status=1)
+    table = table_of(lab.runs("sweeps")[0])
+    assert list(table.status) == ["FINISHED", "FAILED", "FINISHED"]
+    assert "theta" in table.error[1]
+    assert table.error[1] in output
+    assert lab.client.get_run(table.run_id[1]).info.status == "FAILED"
+
+
+def test_an_interrupted_sweep_does_only_what_is_missing(lab, no_plots, monkeypatch):
+    command, step = f"{SERIAL} {TOY} seed=0,1,2", fitting.Monitor.__call__
+
+    def interrupted_in_the_second_job(monitor, state):
+        if monitor.config.seed == 1 and state.iteration == 3:
+            signal.raise_signal(signal.SIGINT)
+        return step(monitor, state)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting.Monitor, "__call__", interrupted_in_the_second_job)
+        lab(command, status=130)
+    before = load_runs()
+    assert list(before.status) == ["KILLED", "FINISHED", "KILLED"]
+    assert "1 are already done" in lab(command)
+    after = load_runs()
+    assert list(after.status) == ["FINISHED"] * 4
+    assert set(before.run_id) & set(after.run_id) == set(before.run_id[1:])
+
+
+def test_changed_data_settings_or_code_are_never_taken_for_done(lab, no_plots, rng, monkeypatch):
+    command = f"{SERIAL} dataset=file dataset.path=x.npy model=nmf model.rank=1 seed=0,1"
+    np.save("x.npy", rng.random((4, 5)))
+    lab(command)
+    assert "2 are already done" in lab(command)
+    np.save("x.npy", rng.random((4, 5)))
+    assert "already done" not in lab(command)
+    assert "already done" not in lab(f"{command} max_iter=3")
+    monkeypatch.setitem(fitting.code_tags(), "code_hash", "edited")
+    assert "already done" not in lab(command)
+    assert "already done" not in lab(f"repeat={lab.runs('sweeps')[-1].run_id}")
+    assert [len(sweep.children()) for sweep in lab.runs("sweeps")] == [2] * 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "launcher", ["hydra.launcher.n_jobs=2", "hydra/launcher=submitit_local", "hydra/launcher=slurm"]
+)
+def test_other_processes_give_the_same_numbers(lab, no_plots, launcher):
+    if launcher.endswith("slurm"):
+        local = "hydra_plugins.hydra_submitit_launcher.submitit_launcher.LocalLauncher"
+        launcher += f" hydra.launcher._target_={local}"
+    grid = f"{TOY} model.theta=0.1,0.5 resume=false"
+    lab(f"{SERIAL} {grid}")
+    lab(f"-m {launcher} pictures=false {grid}")
+    serial, parallel = lab.runs("sweeps")
+    assert len({run.tags["process"] for run in (*serial.children(), *parallel.children())}) > 1
+    np.testing.assert_allclose(table_of(parallel).psnr, table_of(serial).psnr, rtol=1e-9)
+
+
+@pytest.mark.slow
+def test_workers_share_the_cores_and_survive_a_crash(lab, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "64")
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "64")
+    Path("crashing.py").write_text(
+        "import dataclasses, multiprocessing, os, pathlib\n"
+        "from ntdlab.experiments.datasets import Toy\n"
+        "@dataclasses.dataclass\n"
+        "class Crashing(Toy):\n"
+        "    def load(self):\n"
+        "        if multiprocessing.parent_process():\n"
+        "            pathlib.Path('threads').write_text(os.environ['OPENBLAS_NUM_THREADS'])\n"
+        "            self.seed == 0 and os._exit(1)\n"
+        "        return super().load()\n"
+    )
+    grid = "dataset._target_=crashing.Crashing dataset.seed=range(5) pictures=false"
+    lab(f"-m {TOY} {grid} hydra.launcher.n_jobs=2", status=1)
+    table = table_of(lab.runs("sweeps")[0])
+    assert "worker died" in table.error[0]
+    assert (table.status == "FINISHED").sum() >= 3
+    assert int(Path("threads").read_text()) <= max(1, os.cpu_count() // 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("send", [os.killpg, os.kill])
+def test_a_signal_saves_the_fit_of_every_worker(lab, number, send):
+    endless = "tol=0 max_iter=100000000 checkpoint_seconds=0.2 pictures=false"
+    process = lab.start(f"-m {TOY} {endless} seed=0,1,2,3 hydra.launcher.n_jobs=2")
+    lab.wait_for(lambda: len(list(Path().glob("results/sweeps/*/*/fit.npz"))) == 2)
+    send(process.pid, number)
+    output = process.communicate(timeout=60)[0]
+    assert process.returncode == 128 + number
+    assert "Traceback" not in output
+    assert list(load_runs().status) == ["KILLED"] * 3
+    assert all(run.metrics["psnr"] > 10 for run in lab.runs("sweeps")[0].children())
