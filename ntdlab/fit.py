@@ -123,7 +123,7 @@ class Fit:
         return values.astype(self.model.dtype)
 
     def impute(self, x: Any, mask: Any = None) -> Any:
-        """Return a copy of dense ``x`` with the model in its missing cells, but for empty slices."""
+        """Return a copy of dense ``x`` with the model in its missing cells, bar empty slices."""
         x = aligned(x, self.modes, "the data")
         values = np.ma.filled(np.ma.asarray(unlabel(x)[0], self.model.dtype), np.nan)
         if values.shape != self.model.shape:
@@ -139,7 +139,7 @@ class Fit:
         return x.copy(data=filled) if is_from(x, "xarray", "DataArray") else filled
 
     def normalized(self, norm: str = "l2", carrier: Key = "core") -> "Fit":
-        """Return the same model with its components in order of size and their scale in ``carrier``.
+        """Return the same model with components in order of size and their scale in ``carrier``.
 
         The other blocks' columns get unit ``norm``, ``"l2"`` or ``"l1"``. A block with a constraint
         or a penalty keeps its scale, and smoothing allows unit norms only on average.
@@ -169,7 +169,7 @@ class Fit:
         return names.index(mode) if isinstance(mode, str) else as_mode(mode, len(names))
 
     def transform(self, x: Any, mode: int | str = 0, mask: Any = None) -> Array:
-        """Return the (n_new, rank) coefficients of new slices along ``mode``, laid out like the data.
+        """Return (n_new, rank) coefficients of new slices of ``mode``, laid out like the data.
 
         The other blocks stay fixed, and the loss and that mode's penalties are the fit's.
         """

@@ -93,6 +93,9 @@ class Job:
             }
             blocks = settle(problem, skewed(problem, rng), given)
             run.best = Iterate(blocks, problem.score(blocks))
+        elif self.init == "auto" and options.solver not in ("auto", "hals"):
+            # A warm-up would do the work that the user chose this solver for.
+            blocks = settle(problem, skewed(problem, rng))
         else:
             blocks = settle(problem, INITIALIZERS[self.init](problem, rng, run))
         run.latest = blocks

@@ -87,7 +87,7 @@ def _both(l1: Any, l2: Any) -> tuple[tuple[str, str, Any], ...]:
 
 
 def _by_block(values: Any, model: Model, name: str) -> dict[Key, Any]:
-    """Return a mapping with checked keys; a single value stands for every block but CP's weights."""
+    """Return a mapping with checked keys; one value stands for every block but CP's weights."""
     if values is None:
         return {}
     if isinstance(values, Mapping):

@@ -9,11 +9,11 @@ from .arrays import Array, namespace
 def mode_product(tensor: Array, matrix: Array, axis: int) -> Array:
     """Return ``tensor x_axis matrix`` (Kim & Choi, eq. 7); ``matrix`` is (new size, old size).
 
-    A matrix multiplied along its second axis comes back column-major, as factors are kept.
+    The product of a matrix comes back column-major, as factors are kept.
     """
     shape = tensor.shape
     if len(shape) == 2:
-        return (matrix @ tensor.mT).mT if axis else matrix @ tensor
+        return (matrix @ tensor.mT if axis else tensor.mT @ matrix.mT).mT
     xp = namespace(tensor)
     before, after = prod(shape[:axis]), prod(shape[axis + 1 :])
     if after == 1:

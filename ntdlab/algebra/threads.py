@@ -41,7 +41,7 @@ if hasattr(os, "register_at_fork"):
 def thread_count() -> int:
     """Return how many threads the user allows the BLAS."""
     counts = (library.num_threads for library in _blas().lib_controllers)
-    return _borrowed or max(counts, default=os.cpu_count() or 1)
+    return _borrowed or max(counts, default=1)
 
 
 @contextmanager

@@ -14,11 +14,12 @@ from .given import given_blocks
 from .kim_choi import kim_choi
 from .nndsvd import nndsvd
 from .random import settle, skewed, uniform
+from .warm_up import warm_up
 
 Initializer = Callable[[Problem, np.random.Generator, Run], Blocks]
 
 INITIALIZERS: dict[str, Initializer] = {
-    "auto": lambda problem, rng, run: skewed(problem, rng),
+    "auto": warm_up,
     "random": lambda problem, rng, run: uniform(problem, rng),
     "kim_choi": kim_choi,
     "nndsvd": nndsvd,

@@ -33,9 +33,9 @@ def nndsvd(problem: Problem, rng: np.random.Generator, run: Run) -> Blocks:
             blocks[key][:, : columns.shape[1]] = np.maximum(columns, LIFT * columns.mean(0))
     stand_in = relaxed(problem)
     blocks = settle(stand_in, blocks)
-    for key in [key for key in stand_in.free if isinstance(key, str)]:
-        core = clipped_solution(stand_in, blocks, key)
-        blocks = {**blocks, key: np.maximum(core, LIFT * core.mean())}
+    for name in [name for name in stand_in.free if isinstance(name, str)]:
+        core = clipped_solution(stand_in, blocks, name)
+        blocks = {**blocks, name: np.maximum(core, LIFT * core.mean())}
     return blocks
 
 

@@ -10,7 +10,7 @@ from ..problem import Problem
 
 
 def uniform(problem: Problem, rng: np.random.Generator) -> Blocks:
-    """Return blocks drawn uniformly from (0, 1], the paper's ``rand``. CP's weights are left out."""
+    """Return blocks drawn uniformly from (0, 1], the paper's ``rand``. CP's weights stay out."""
     model = problem.model
     return {
         key: (1 - rng.random(shape[::-1])).astype(model.dtype, copy=False).T

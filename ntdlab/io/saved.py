@@ -22,7 +22,7 @@ from ..solver.loop import Row
 from ..tensors.labels import Mode
 
 FORMAT, VERSION = "ntdlab.fit", 1
-STRUCTURES = {"Dictionary": Dictionary, "Templates": Templates}
+STRUCTURES: dict[str, Any] = {"Dictionary": Dictionary, "Templates": Templates}
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def _pack(labels: Any) -> Array:
     import pandas as pd
     import pyarrow as pa
 
-    levels = labels.to_frame(index=False, allow_duplicates=True)
+    levels = labels.set_names(range(labels.nlevels)).to_frame(index=False)
     names = json.dumps(list(labels.names), default=_plain)
     columns = {}
     for n, (_, level) in enumerate(levels.items()):

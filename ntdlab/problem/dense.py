@@ -66,6 +66,7 @@ class DenseContractions:
         self._memo = Memo()
         width = network.width(shapes, self.split)
         sides = width * sum(prod(storage.shape[n] for n in modes) for modes in self.split)
+        self.work = 2 * width * prod(storage.shape)
         share = storage.tile_cells / prod(storage.shape)
         self.workspace = (1 + 2 * share) * sides * storage.dtype.itemsize
         """About how many bytes the passes need."""

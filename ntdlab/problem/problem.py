@@ -20,6 +20,7 @@ from ..models import Model
 from ..tensors.data import Storage
 from ..tensors.entries import Entries, Run
 from ..tensors.summary import Summary
+from .compressed import CompressedContractions
 from .dense import DenseContractions
 from .quadratic import Quadratic
 from .request import Request
@@ -58,7 +59,7 @@ class Problem:
         self, storage: Storage, summary: Summary, model: Model, beta: float, free: dict[Key, Terms]
     ) -> None:
         self.storage, self.summary, self.model, self.free = storage, summary, model, free
-        precision = np.finfo(storage.dtype)
+        precision: Any = np.finfo(storage.dtype.name)
         self.loss = Loss(beta, floor=float(precision.tiny) ** (1 / 3) * summary.peak)
         self.sparse = isinstance(storage, Entries)
         self.fill = summary.weight / prod(storage.shape)
@@ -85,6 +86,27 @@ class Problem:
         if self.sparse:
             from .sparse import SparseContractions as kind
         return kind(self.storage, self.model.network, self.model.part_shapes)
+
+    def approximated(self, approximation: Blocks) -> "Problem":
+        """Return this plain problem with a Tucker approximation in place of the data."""
+        twin = Problem(self.storage, self.summary, self.model, 2.0, self.free)
+        twin.passes, twin._cancels = CompressedContractions(approximation, self.model), 0.0
+        return twin
+
+    @property
+    def pass_work(self) -> float:
+        """About how many multiplications the passes of a sweep make."""
+        return float(self.passes.work)
+
+    @property
+    def block_work(self) -> float:
+        """About how many multiplications the rest of a sweep is worth, Python's overhead included."""
+        return sum(3e6 + 8 * self.descent_work(key) for key in self.free)
+
+    def descent_work(self, key: Key) -> float:
+        """About how many multiplications one round of coordinate descent on this block is worth."""
+        shape = self.model.shapes[key]
+        return prod(shape) * (shape[-1] if len(shape) < 3 else 3 * sum(shape))
 
     def require_memory(self, job: str, advice: str) -> None:
         """Refuse a problem whose passes, blocks and Gram matrices cannot fit in memory."""
@@ -164,7 +186,7 @@ class Problem:
         if self.plain and not direct:
             block, quadratic = blocks[self._last], self.quadratic(blocks, self._last)
             gain = (block * (quadratic.gram(block) - 2 * quadratic.cross)).sum(dtype=float)
-            squares = self.summary.squares + float(gain)
+            squares = max(self.summary.squares + float(gain), 0.0)
             divergence = squares / 2
         if squares < self._cancels:
             divergence, squares = self._direct(blocks, self._nothing if direct else self._opening)
@@ -180,7 +202,7 @@ class Problem:
         return lambda block: self.score({**blocks, key: block}, direct=True).loss - before
 
     def _direct(self, blocks: Blocks, request: Request) -> tuple[float, float]:
-        """Sum over the cells. The same pass starts the next sweep, if that opens as the last did."""
+        """Sum over the cells. The pass also starts the next sweep, if that opens as the last did."""
         parts = self.parts(blocks)
         divergence, squares = self.passes.score(parts, self.model.owner[self._first], request)
         if background := self.storage.background:

@@ -28,6 +28,7 @@ class SparseContractions:
         self._widths = {k: prod(s) // storage.shape[k] for k, s in shapes.items() if k != "core"}  # type: ignore[index]
         self._first = min(int(key) for key in self._widths)
         self._memo = Memo()
+        self.work = 10 * len(storage.values) * len(storage.shape) * sum(self._widths.values())
         self.workspace = len(storage.values) * len(self._widths) * (4 * len(storage.shape) + 16)
         """About how many bytes the passes need."""
 

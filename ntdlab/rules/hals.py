@@ -8,12 +8,13 @@ from math import prod
 import numpy as np
 
 from ..algebra.arrays import Array, Blocks, Key, inner
+from ..algebra.lanes import WIDE
 from ..algebra.products import from_front, to_front
 from ..algebra.threads import in_shares, slices
 from ..constraints import Box, Constraint
 from ..problem import Problem, Quadratic
 from .gradient import accelerated_descent
-from .kernels import LANES, descend_columns, descend_cubes
+from .kernels import descend_columns, descend_cubes
 
 PARALLEL_WORK = 1 << 21
 
@@ -40,8 +41,12 @@ class Hals:
         if not isinstance(constraint, Box):
             return accelerated_descent(quadratic, constraint, block, 4 * self.sweeps, self.settle)
         gram, scalar = quadratic.gram, block.dtype.type
-        limits = scalar(quadratic.l2), scalar(constraint.lower), scalar(constraint.upper)
         axes = [n for n, matrix in enumerate(gram.matrices) if matrix is not None]
+        limits = (
+            *map(scalar, (quadratic.l2, constraint.lower, constraint.upper)),
+            self.sweeps if len(axes) == 1 else self.core_sweeps,
+            self.settle**2,
+        )
         start, linear = gram.view(block), gram.view(quadratic.linear)
         solve = self._columns if len(axes) == 1 else self._cubes
         return solve(start, linear, gram.matrices, axes, limits).reshape(block.shape)
@@ -56,11 +61,11 @@ class Hals:
             np.ascontiguousarray(a).reshape(len(gram), -1) for a in (front, to_front(linear, axis))
         )
         out = np.empty_like(start)
-        arguments = (start, linear, gram, out, *limits, self.sweeps, self.settle**2)
+        arguments = (start, linear, gram, out, limits)
         if start.size * len(gram) < PARALLEL_WORK:
             descend_columns(*arguments, 0, out.shape[1])
         else:
-            groups = slices(out.shape[1], 16 * LANES)
+            groups = slices(out.shape[1], 16 * WIDE)
             in_shares(lambda s: descend_columns(*arguments, s[0].start, s[-1].stop), groups)
         return from_front(out.reshape(front.shape), axis)
 
@@ -79,7 +84,7 @@ class Hals:
             grams = [reduce(np.kron, group, one) for group in _three(grams, *cuts)]
         out, shape = np.array(block.transpose(order), order="C"), (-1, *map(len, grams))
         linear = np.ascontiguousarray(linear.transpose(order)).reshape(shape)
-        descend_cubes(out.reshape(shape), linear, *grams, *limits, self.core_sweeps, self.settle**2)
+        descend_cubes(out.reshape(shape), linear, *grams, limits)
         return out.transpose(np.argsort(order))
 
     def _scarce(self, problem: Problem, blocks: Blocks, key: Key, quadratic: Quadratic) -> Array:

@@ -1,138 +1,147 @@
 """Compiled coordinate descent on ``<B, G B> / 2 - <linear, B> + l2 ||B||^2 / 2`` within bounds.
 
 An entry with no curvature keeps its value: its component has died in another block, and can
-revive only if this one survives.
+revive only if this one survives. Scratch arrays are padded with zeros to whole vectors.
 """
+
+from typing import Any
 
 import numpy as np
 
 from ..algebra.arrays import Array
-from ..algebra.compiled import kernel
+from ..algebra.compiled import inlined, kernel
+from ..algebra.lanes import NARROW, WIDE, larger, load, smaller, store, total
 
-LANES = 64
-"""Columns solved side by side: enough to fill the vector units, few enough to stay in cache."""
+
+@kernel
+def _scratch(size: int, like: Array) -> Array:
+    """Return zeros that start on a cache line, as vector loads like them to."""
+    space = np.zeros(size + 16, like.dtype)
+    return space[(-space.ctypes.data & 63) // like.itemsize :][:size]
 
 
 @kernel
 def descend_columns(
-    start: Array,
-    linear: Array,
-    gram: Array,
-    out: Array,
-    l2: float,
-    lower: float,
-    upper: float,
-    sweeps: int,
-    settle: float,
-    first: int,
-    last: int,
+    start: Array, linear: Array, gram: Array, out: Array, limits: Any, first: int, last: int
 ) -> None:
-    """Solve for columns ``first`` to ``last`` of a (rank, size) block, from ``start`` to ``out``."""
-    rank = len(gram)
-    values = np.zeros((rank, LANES), start.dtype)
-    targets = np.zeros((rank, LANES), start.dtype)
-    residual = np.empty(LANES, start.dtype)
-    for offset in range(np.uintp(first), np.uintp(last), np.uintp(LANES)):
-        width = min(np.uintp(LANES), np.uintp(last) - offset)
+    """Solve for columns ``first`` to ``last`` of a (rank, size) block, a vector of them at once."""
+    l2, lower, upper, sweeps, settle = limits
+    rank, size = start.shape
+    values, targets = _scratch(rank * WIDE, start), _scratch(rank * WIDE, start)
+    for offset in range(first, last, WIDE):
+        width = min(WIDE, last - offset)
         for r in range(rank):
-            for i in range(width):
-                values[r, i] = start[r, offset + i]
-                targets[r, i] = linear[r, offset + i]
+            if width == WIDE:
+                store(values, r * WIDE, load(start, r * size + offset, WIDE))
+                store(targets, r * WIDE, load(linear, r * size + offset, WIDE))
+            else:
+                for i in range(WIDE):
+                    values[r * WIDE + i] = start[r, offset + i] if i < width else lower
+                    targets[r * WIDE + i] = linear[r, offset + i] if i < width else 0
         opening = 0.0
         for sweep in range(sweeps):
             moved = 0.0
             for r in range(rank):
                 curvature = gram[r, r] + l2
-                if curvature <= 0:
-                    continue
-                for i in range(width):
-                    residual[i] = targets[r, i] - l2 * values[r, i]
-                for s in range(rank):
-                    weight = gram[r, s]
-                    for i in range(width):
-                        residual[i] -= weight * values[s, i]
-                squares = curvature - curvature
-                for i in range(width):
-                    value = min(max(values[r, i] + residual[i] / curvature, lower), upper)
-                    squares += (value - values[r, i]) * (value - values[r, i])
-                    values[r, i] = value
-                moved += squares * curvature
-            if sweep == 0:
-                opening = moved
+                if curvature > 0:
+                    residual = load(targets, r * WIDE, WIDE)
+                    for s in range(rank):
+                        residual -= gram[r, s] * load(values, s * WIDE, WIDE)
+                    old = load(values, r * WIDE, WIDE)
+                    new = old + (residual - l2 * old) * (1 / curvature)
+                    new = smaller(larger(new, lower), upper)
+                    store(values, r * WIDE, new)
+                    moved += curvature * total((new - old) * (new - old))
+            opening = moved if sweep == 0 else opening
             if moved <= settle * opening:
                 break
         for r in range(rank):
-            for i in range(width):
-                out[r, offset + i] = values[r, i]
+            if width == WIDE:
+                store(out, r * size + offset, load(values, r * WIDE, WIDE))
+            else:
+                for i in range(width):
+                    out[r, offset + i] = values[r * WIDE + i]
 
 
 @kernel
 def descend_cubes(
-    cubes: Array,
-    linear: Array,
-    first: Array,
-    second: Array,
-    third: Array,
-    l2: float,
-    lower: float,
-    upper: float,
-    sweeps: int,
-    settle: float,
+    cubes: Array, linear: Array, first: Array, second: Array, third: Array, limits: Any
 ) -> None:
     """Solve in place for a batch of three-way blocks whose Gram is ``first x second x third``.
 
     The residual is brought up to date slab by slab and then row by row, so that an entry costs
     the sum of the three sizes and not their product.
     """
-    _, slabs, rows, columns = cubes.shape
-    mixed = np.empty((slabs, rows * columns), cubes.dtype)  # second @ slab @ third
-    change = np.empty((rows, columns), cubes.dtype)  # (a slab's change) @ third
-    residual = np.empty(rows * columns, cubes.dtype)
-    row = np.empty(columns, cubes.dtype)
-    for n in range(len(cubes)):
-        mixed[:] = 0
+    l2, lower, upper, sweeps, settle = limits
+    batch, slabs, rows, columns = cubes.shape
+    line = -(-columns // NARROW) * NARROW
+    area = -(-rows * line // WIDE) * WIDE
+    mixed = _scratch(slabs * area, cubes)  # second @ slab @ third
+    change = _scratch(area, cubes)  # (the change in a slab) @ third
+    product = _scratch(area, cubes)  # the Gram operator's value on a slab
+    padded, reach = _scratch(columns * line, cubes), _scratch(columns, cubes)
+    for k in range(columns):
+        for s in range(columns):
+            padded[k * line + s] = third[k, s]
+    for n in range(batch):
+        for p in range(len(mixed)):
+            mixed[p] = 0
         opening = 0.0
         # Sweep -1 only fills `mixed`, by treating the whole block as a change from zero.
         for sweep in range(-1, sweeps):
             moved = 0.0
             for i in range(slabs):
-                change[:] = 0
-                if sweep >= 0:
-                    for j in range(rows):
-                        for k in range(columns):
-                            residual[j * columns + k] = linear[n, i, j, k] - l2 * cubes[n, i, j, k]
-                    for s in range(slabs):
-                        weight = first[i, s]
-                        for p in range(rows * columns):
-                            residual[p] -= weight * mixed[s, p]
+                for p in range(0, area, WIDE):
+                    lanes = 0 * load(mixed, p, WIDE)
+                    store(change, p, lanes)
+                    for s in range(slabs if sweep >= 0 else 0):
+                        lanes += first[i, s] * load(mixed, s * area + p, WIDE)
+                    store(product, p, lanes)
                 for j in range(rows):
-                    outer = first[i, i] * second[j, j]
+                    outer, at = first[i, i] * second[j, j], j * line
                     if sweep >= 0:
+                        _add_rows(product, at, first[i, i], second, j, j, change, line)
                         for k in range(columns):
-                            row[k] = residual[j * columns + k]
-                        for s in range(j):
-                            weight = first[i, i] * second[j, s]
-                            for k in range(columns):
-                                row[k] -= weight * change[s, k]
-                    for k in range(columns):
-                        step = cubes[n, i, j, k]
-                        if sweep >= 0:
                             curvature = outer * third[k, k] + l2
-                            if curvature <= 0:
-                                continue
-                            value = step + (row[k] - outer * change[j, k]) / curvature
-                            cubes[n, i, j, k] = min(max(value, lower), upper)
-                            step = cubes[n, i, j, k] - step
-                            moved += step * step * curvature
+                            reach[k] = 1 / curvature if curvature > 0 else 0
+                    for k in range(columns):
+                        old = step = cubes[n, i, j, k]
+                        if sweep >= 0:
+                            cell = np.uintp(at + k)
+                            new = old + (linear[n, i, j, k] - l2 * old - product[cell]) * reach[k]
+                            new -= outer * reach[k] * change[cell]
+                            new = new if new > lower else lower
+                            new = new if new < upper else upper
+                            cubes[n, i, j, k], step = new, new - old
                         if step != 0:
-                            for s in range(columns):
-                                change[j, s] += step * third[k, s]
+                            moved += step * step * (outer * third[k, k] + l2)
+                            for p in range(0, line, NARROW):
+                                row = step * load(padded, k * line + p, NARROW)
+                                store(change, at + p, load(change, at + p, NARROW) + row)
                 for j in range(rows):
-                    for s in range(rows):
-                        weight = second[j, s]
-                        for k in range(columns):
-                            mixed[i, np.uintp(j * columns + k)] += weight * change[s, k]
-            if sweep == 0:
-                opening = moved
+                    _add_rows(mixed, i * area + j * line, 1.0, second, j, rows, change, line)
+            opening = moved if sweep == 0 else opening
             if sweep >= 0 and moved <= settle * opening:
                 break
+
+
+@inlined
+def _add_rows(
+    out: Array, at: int, scale: float, weights: Array, j: int, count: int, rows: Array, line: int
+) -> None:
+    """Add ``scale * weights[j, :count] @ rows[:count]`` to the line of ``out`` from ``at``."""
+    for p in range(0, line, NARROW):
+        lanes = 0 * load(rows, p, NARROW)
+        for s in range(count):
+            lanes += weights[j, s] * load(rows, s * line + p, NARROW)
+        store(out, at + p, load(out, at + p, NARROW) + scale * lanes)
+
+
+@kernel
+def step_beyond(
+    new: Array, old: Array, out: Array, weight: float, keep: float, lower: float, upper: float
+) -> None:
+    """Set flat ``out`` to ``new + weight (new - old)``, within the bounds and over ``keep new``."""
+    for i in range(len(new)):
+        ahead = max(new[i] + weight * (new[i] - old[i]), keep * new[i])
+        out[i] = min(max(ahead, lower), upper)

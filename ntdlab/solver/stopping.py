@@ -22,7 +22,7 @@ class Levelled:
     def __init__(self, problem: Problem, tol: float, slow: bool) -> None:
         self.tol, self.shortest = tol, 100 if slow else 10
         self.losses: list[float] = []
-        self.eps = float(np.finfo(problem.storage.dtype).eps)
+        self.eps = float(np.finfo(problem.storage.dtype.name).eps)
         # Sparse data has no direct residual, and its error is known only to the root of that.
         self.exact = 4 * sqrt(self.eps) if problem.storage.background else self.eps**0.75
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..algebra.arrays import Array, Blocks, Key, inner
-from ..constraints import is_cone
+from ..constraints import Box
 from ..problem import Problem, Score
 from ..rules import Rule
 
@@ -61,15 +61,19 @@ def extrapolate(
 
 def _beyond(problem: Problem, key: Key, new: Array, old: Array, weight: float) -> Array:
     """Return a feasible point near ``new + weight (new - old)``."""
-    constraint = problem.free[key].constraint
-    ahead = new - old
-    ahead *= weight
-    ahead += new
-    if problem.loss.beta != 2:
-        # These losses blow up where the model vanishes, so an entry may only shrink by a factor.
-        np.maximum(ahead, 0.5 * new, out=ahead)
-        return ahead if is_cone(constraint) else constraint.enter(ahead)
-    return constraint.project(ahead)
+    from ..rules.kernels import step_beyond
+
+    constraint, least_squares = problem.free[key].constraint, problem.loss.beta == 2
+    box = isinstance(constraint, Box)
+    bounds = (float(constraint.lower), float(constraint.upper)) if box else (0.0, inf)
+    order = "F" if new.flags.f_contiguous else "C"
+    ahead = np.empty_like(new, order=order)
+    # The other losses blow up where the model vanishes, so there an entry may only shrink by half.
+    keep = 0.0 if least_squares else 0.5
+    step_beyond(new.ravel(order), old.ravel(order), ahead.ravel(order), weight, keep, *bounds)
+    if box:
+        return ahead
+    return constraint.project(ahead) if least_squares else constraint.enter(ahead)
 
 
 def full_gradient(problem: Problem, blocks: Blocks, rescale: Rescale = dict) -> Iterator[Iterate]:

@@ -94,7 +94,7 @@ class Tiled(ABC):
         return seen
 
     def along(self, mode: int) -> tuple["Tiled", int]:
-        """Return data that has the same unfolding along the returned mode as this along ``mode``."""
+        """Return data, and a mode of it, with the unfolding that this has along ``mode``."""
         return self, mode
 
 

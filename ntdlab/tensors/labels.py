@@ -48,7 +48,7 @@ def unlabel(x: Any) -> tuple[Any, tuple[Mode, ...] | None]:
 
 
 def aligned(x: Any, modes: tuple[Mode, ...], what: str, skip: int | None = None) -> Any:
-    """Return labelled ``x`` with its modes and labels in the order of ``modes``, but for ``skip``."""
+    """Return labelled ``x`` with modes and labels in the order of ``modes``, bar ``skip``."""
     labelled_array = is_from(x, "xarray", "DataArray")
     if labelled_array and set(map(str, x.dims)) == {mode.name for mode in modes}:
         x = x.transpose(*sorted(x.dims, key=lambda d: [m.name for m in modes].index(str(d))))

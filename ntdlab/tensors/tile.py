@@ -42,7 +42,7 @@ class Tile:
         self._matrices: dict[Split, _Matrix] = {}
 
     def product(self, split: Split, side: int, other: Array) -> Array:
-        """Contract the data with the ``other`` side of a model; the result is shaped like ``side``."""
+        """Contract the data with a model's ``other`` side; the result is shaped like ``side``."""
         matrix = self._matrix(split)
         values = matrix.values.mT if side == matrix.row_side else matrix.values
         return self._unflatten(self._flatten(other, matrix, 1 - side) @ values, matrix, side)

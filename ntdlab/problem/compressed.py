@@ -1,0 +1,83 @@
+"""Dense data projected on its leading subspaces, as a cheap stand-in for least squares."""
+
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..algebra.arrays import Array, Blocks, Key
+from ..algebra.memo import Memo
+from ..algebra.products import mode_product
+from ..models import Model
+from ..models.tucker import Tucker
+from ..tensors.dense import Dense, Tiled
+from ..tensors.tile import Preparation
+from .dense import DenseContractions
+
+LEAST_WORK = 1e7
+"""Below this many multiplications in a pass, the passes are not what an iteration waits for."""
+LEAST_RATIO = 3
+
+
+def compressed_sizes(storage: Tiled, model: Model) -> dict[int, int]:
+    """Return the size to which to compress each mode; none, if compression would not pay."""
+    sizes, widths = list(storage.shape), {}
+    for mode, shape in model.part_shapes.items():
+        if isinstance(mode, int):
+            widths[mode] = prod(shape) // sizes[mode]
+    for mode in sorted(widths, key=lambda mode: sizes[mode]):
+        target = widths[mode] + 10 + widths[mode] // 10
+        # A basis costs as much to apply as the data does, unless the unfolding is wide.
+        if 2 * target <= sizes[mode] <= prod(sizes) // sizes[mode]:
+            sizes[mode] = target
+    chosen = {n: size for n, size in enumerate(sizes) if size != storage.shape[n]}
+    cells, ends = prod(storage.shape), {storage.axes[0], storage.axes[-1]}
+    pays = cells * min(widths.values()) >= LEAST_WORK and cells >= LEAST_RATIO * prod(sizes)
+    return chosen if pays and ends & chosen.keys() else {}
+
+
+def compress(storage: Tiled, sizes: dict[int, int], rng: np.random.Generator) -> Blocks:
+    """Return an orthogonal Tucker approximation of the data, made in three passes.
+
+    This is subspace iteration from random bases. Only the pivot's step reads the data; the other
+    modes are refined on what that pass leaves.
+    """
+
+    def orthonormal(matrix: Array) -> Array:
+        return np.asfortranarray(np.linalg.qr(matrix.astype(float))[0], storage.dtype)
+
+    parts: Blocks = {n: rng.standard_normal((storage.shape[n], k)) for n, k in sizes.items()}
+    parts = {mode: basis.astype(storage.dtype) for mode, basis in parts.items()}
+    shape = [sizes.get(n, size) for n, size in enumerate(storage.shape)]
+    parts["core"] = np.broadcast_to(storage.dtype.type(0), shape)
+    passes = DenseContractions(storage, Tucker(len(shape)), {k: p.shape for k, p in parts.items()})
+    (pivot,), _ = passes.split
+    others = [mode for mode in sizes if mode != pivot]
+    for mode in [*others, pivot, *others]:
+        parts = {**parts, "core": passes.cross(parts, "core")}
+        parts = {**parts, mode: orthonormal(passes.cross(parts, mode))}
+    return {**parts, "core": np.ascontiguousarray(passes.cross(parts, "core"))}
+
+
+class CompressedContractions:
+    """``L*(x)`` for the approximation from `compress`, by way of its small core."""
+
+    def __init__(self, approximation: Blocks, model: Model) -> None:
+        self._bases = {mode: basis for mode, basis in approximation.items() if mode != "core"}
+        core, self._axis = approximation["core"], model.network.mode_axis
+        shapes: dict[Key, Any] = {key: list(shape) for key, shape in model.part_shapes.items()}
+        for mode, basis in self._bases.items():
+            shapes[mode][self._axis] = basis.shape[1]
+        small = Dense(core, None, Preparation(core.dtype.name))
+        self._passes, self._memo = DenseContractions(small, model.network, shapes), Memo()
+
+    def cross(self, parts: Blocks, key: Key) -> Array:
+        projected = {
+            mode: self._memo(
+                mode, (parts[mode],), partial(mode_product, parts[mode], basis.T, self._axis)
+            )
+            for mode, basis in self._bases.items()
+        }
+        cross = self._passes.cross(parts | projected, key)
+        return mode_product(cross, self._bases[key], self._axis) if key in self._bases else cross
