@@ -1,0 +1,61 @@
+"""The observed cells of any data, and a fit beside them, without making sparse data dense."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..algebra.arrays import Array, Blocks, other_axes, to_host
+from ..algebra.memo import Memo
+from ..fit import Fit
+from ..tensors.data import Data, as_array, as_data
+from ..tensors.dense import Tiled
+from ..tensors.labels import aligned
+from ..tensors.sparse_input import is_sparse
+from ..tensors.tile import Tile
+
+Box = tuple[slice, ...]
+
+
+def data_of(fit: Fit, x: Any, mask: Any) -> Data:
+    """Return the data that ``fit`` describes, in the user's units and the fit's order of labels."""
+    if not isinstance(fit, Fit):
+        raise TypeError(f"the first argument must be a Fit, got {type(fit).__name__}")
+    x = as_array(aligned(x, fit.modes, "the data"))[0]
+    if tuple(x.shape) != fit.model.shape:
+        raise ValueError(f"x has shape {tuple(x.shape)}, but the fit has {fit.model.shape}")
+    absent = fit.settings["absent"] if is_sparse(x) else "zero"
+    return as_data(x, fit.modes, mask, absent, rescale=False)
+
+
+def tiles(storage: Tiled) -> Iterator[tuple[Box, Array, Array]]:
+    """Yield each piece of dense data on the host: its place, its values and their weights."""
+    for box, (values, weights) in storage.collect(_on_host):
+        yield box or (slice(None),) * values.ndim, values, np.broadcast_to(weights, values.shape)
+
+
+def _on_host(tile: Tile, _: None) -> tuple[Array, Array]:
+    return to_host(tile.values), True if tile.weights is None else to_host(tile.weights)
+
+
+def model_in(fit: Fit, box: Box) -> Array:
+    """Return the model's tensor within ``box``."""
+    network, parts = fit.model.network, _parts(fit)
+    return network.reconstruct({k: p[network.cut(k, parts, box)] for k, p in parts.items()})
+
+
+def model_at(fit: Fit, cells: Array) -> Array:
+    """Return the model at (order, n) cells in float64, those of empty slices included."""
+    return fit.model.network.at(_parts(fit), cells)
+
+
+def squares_by_slice(fit: Fit, mode: int) -> Array:
+    """Return the sum of the model's squares in each slice along ``mode``, from its Gram operator."""
+    network, parts = fit.model.network, _parts(fit)
+    key, axis = (mode, network.mode_axis) if mode in parts else ("core", mode)
+    squares = parts[key] * network.gram(parts, key, Memo())(parts[key])
+    return squares.sum(other_axes(squares.ndim, axis))
+
+
+def _parts(fit: Fit) -> Blocks:
+    return {k: np.asarray(p, float) for k, p in fit.model.assemble(fit.learned).items()}
