@@ -33,6 +33,7 @@ holdout: 0.0     # the share of cells to hide from the fit and score it on
 selection:       # for model.rank=auto
   method: null
   ranks: null
+  share: null
 best_by: null    # the metric that picks a sweep's best job
 
 # Output

@@ -48,12 +48,13 @@ _FOR_FIGURES = ("experiment", "quick", "redraw", "project", "repeat")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. HYDRA_FULL_ERROR=1 shows a mistake's traceback."""
+    os.environ.setdefault("MPLBACKEND", "agg")
     logging.getLogger("hydra").setLevel(logging.CRITICAL)
     try:
         with interrupts.handled_by(interrupts.interrupt):
             return _dispatch(argv)
     except KeyboardInterrupt as stop:
-        print("ntdlab: interrupted; what was fitted so far is saved.", file=sys.stderr)
+        print("ntdlab: interrupted; any fit so far is in its run's folder.", file=sys.stderr)
         return 128 + (stop.args[0] if isinstance(stop, interrupts.Interrupted) else signal.SIGINT)
     except MISTAKES as error:
         if os.environ.get("HYDRA_FULL_ERROR"):
@@ -124,6 +125,8 @@ def _single(config: Config, name: str, results: Path, original: Any = None) -> N
     print(f"\n{fit}\n")
     for key, value in run.metrics.items():
         print(f"{key:18} {value:.6g}")
+    for key in run.tags.keys() & {"chosen_rank", "outliers"}:
+        print(f"{key:18} {run.tags[key]}")
 
 
 def _figures(config: Config, composer: Composer, words: Sequence[str], results: Path) -> None:

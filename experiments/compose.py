@@ -161,6 +161,7 @@ def label(overrides: Sequence[str]) -> str:
     for key, _, value in (word.lstrip("+").partition("=") for word in overrides):
         if key.endswith(("path", "mask", "clean")):
             value = Path(value.strip("'\"")).name
+        value = re.sub(r"(?<=path:)[^,}]*/", "", value)
         if key in ("dataset", "model", "dataset.path"):
             words.append(value)
         elif not key.startswith("hydra") and key not in ("project", "pictures", "progress"):

@@ -20,13 +20,14 @@ class Data:
     """What to fit, ``x``, with what is known about it.
 
     ``mask`` weights the observed cells, ``clean`` is a noiseless reference for PSNR, and
-    ``factors`` are the true CP factors, for congruence.
+    ``factors`` are the true CP factors, for congruence. `Dataset.prepare` sets ``sample_mode``.
     """
 
     x: Any
     mask: Any = None
     clean: Any = None
     factors: Any = None
+    sample_mode: int = -1
 
     @cached_property
     def hash(self) -> str:
@@ -40,7 +41,8 @@ class Dataset:
 
     ``ranks`` holds default ranks by kind of model: matrix, cp, tucker and train. ``mask`` and
     ``clean`` name files shaped like the data. ``noise_density`` is the share of cells set to 0 or
-    ``peak``, and cells equal to one of ``missing_values`` count as missing.
+    ``peak``, and cells equal to one of ``missing_values`` count as missing. With an
+    ``image_shape``, the samples are images, and a run draws its basis images.
     """
 
     _target_: str = MISSING
@@ -54,6 +56,7 @@ class Dataset:
     clean: str | None = None
     missing_values: list[float] = field(default_factory=list)
     absent: str = "zero"
+    image_shape: list[int] | None = None
 
     def load(self) -> Data:
         """Return the data, before the noise and masks that `prepare` adds."""
@@ -81,8 +84,9 @@ class Dataset:
             data = replace(data, mask=observed if data.mask is None else observed * data.mask)
         if unfold and len(shape) > 2:
             parts = (data.x, data.mask, data.clean)
-            data = Data(*(None if a is None else _unfolded(a, self.sample_mode) for a in parts))
-        return data
+            x, mask, clean = (None if a is None else _unfolded(a, self.sample_mode) for a in parts)
+            return Data(x, mask, clean)
+        return replace(data, sample_mode=self.sample_mode)
 
 
 @dataclass

@@ -21,7 +21,7 @@ from .schema import Config
 from .tracking import PARENT_TAG, Tracker
 
 SAVING_SECONDS = 60.0
-THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
+THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS")
 _loaded: dict[str, Data] = {}
 
 
@@ -100,11 +100,12 @@ class Family:
             os.environ.clear()
             os.environ.update(before)
 
-    def end_strays(self, status: str, error: str = "") -> None:
-        """End the children whose processes are gone."""
-        for child in self.parent.children():
-            if child.status == "RUNNING":
-                child.end(self.tracker, status, error)
+    def end_strays(self, status: str, error: str = "") -> list[Run]:
+        """End the children whose processes are gone, and return them."""
+        strays = [child for child in self.parent.children() if child.status == "RUNNING"]
+        for child in strays:
+            child.end(self.tracker, status, error)
+        return strays
 
     def _others_running(self) -> bool:
         return any(

@@ -2,10 +2,16 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 import ntdlab
+from ntdlab import selection
+from ntdlab.fit import Fit
+from ntdlab.job import Step
 
 from . import interrupts, outputs
 from .arguments import decompose_options, input_files
@@ -39,14 +45,16 @@ class Monitor:
     tracker: Tracker
     config: Config
     should_stop: Callable[[], bool]
-    also: Callable[[Any], Any] | None = None
+    also: Callable[[Step], Any] | None = None
     points: list[Point] = field(default_factory=list)
+    starts: list[Fit] = field(default_factory=list)
+    stopped: bool = False
     iteration: int = 0
     next_point: int = 0
     flushed: float = field(default_factory=time.monotonic)
     saved: float = field(default_factory=time.monotonic)
 
-    def __call__(self, step: Any) -> bool:
+    def __call__(self, step: Step) -> bool:
         now, self.iteration = time.monotonic(), self.iteration + 1
         if now - self.flushed > FLUSH_SECONDS and self.points:
             self.tracker.log(self.run.run_id, self.points, {})
@@ -57,9 +65,14 @@ class Monitor:
             if self.config.loss.name != "ls":
                 self.points.append(("loss", step.loss, self.iteration))
         if now - self.saved > self.config.checkpoint_seconds:
-            step.fit().save(self.run.folder / "fit.npz")
-            self.saved = time.monotonic()
-        return bool(self.also and self.also(step)) or self.should_stop()
+            self.save(step.fit())
+        self.stopped = self.should_stop()
+        return bool(self.also and self.also(step)) or self.stopped
+
+    def save(self, so_far: Fit) -> None:
+        """Save the better of ``so_far`` and the earlier starts."""
+        min([*self.starts, so_far], key=lambda fit: fit.loss).save(self.run.folder / "fit.npz")
+        self.saved = time.monotonic()
 
     def last_points(self) -> list[Point]:
         """Return the unsent curve, ending in the returned fit's scores."""
@@ -73,49 +86,69 @@ def fit_into(
     config: Config,
     data: Data,
     should_stop: Callable[[], bool] = bool,
-    callback: Callable[[Any], Any] | None = None,
-) -> Any:
+    callback: Callable[[Step], Any] | None = None,
+) -> Fit:
     """Fit, score and save, then end ``run``. A signal ends it as KILLED with the fit so far."""
-    options = decompose_options(config)
+    options, held = decompose_options(config) | {"mask": data.mask}, None
     run.tags |= {"data_hash": data.hash, "fingerprint": fingerprint(config, data)}
-    mask, held_out = outputs.split(config, data)
-    rank = _rank(config, data.x, options | {"mask": mask}, run)
+    if config.holdout:
+        held = selection.holdout(data.x, config.holdout, config.seed, data.mask, options["absent"])
+        options["mask"] = held.mask
+    options |= _rank(config, data, options, run)
     with interrupts.deferred() as signals:
         monitor = Monitor(run, tracker, config, lambda: bool(signals) or should_stop(), callback)
         try:
-            fit = ntdlab.decompose(
-                data.x,
-                config.model.name,
-                rank,
-                mask=mask,
-                progress=config.progress,
-                callback=monitor,
-                **options,
-            )
+            fit = _fit(data.x, config, options, monitor)
         except KeyboardInterrupt as interrupt:
             if (so_far := getattr(interrupt, "fit", None)) is not None:
-                so_far.save(run.folder / "fit.npz")
+                monitor.save(so_far)
             raise
         fit.save(run.folder / "fit.npz")
         run.tags["fit_status"] = fit.status
-        run.metrics |= outputs.scores(fit, config, data, held_out)
+        run.metrics |= outputs.scores(fit, config, data, held)
         outputs.write_tables(fit, run.folder)
         if config.pictures:
-            outputs.draw(fit, run.folder)
-        killed = fit.status == "interrupted" and monitor.should_stop()
-        run.end(tracker, "KILLED" if killed else "FINISHED", "", *monitor.last_points())
+            outputs.draw(fit, config, data, run.folder)
+        if not monitor.stopped:
+            outputs.diagnose(fit, monitor.starts, config, data, run)
+        run.end(tracker, "KILLED" if monitor.stopped else "FINISHED", "", *monitor.last_points())
     return fit
 
 
-def _rank(config: Config, x: Any, options: dict[str, Any], run: Run) -> Any:
+def _fit(x: Any, config: Config, options: dict[str, Any], monitor: Monitor) -> Fit:
+    """Return the fit. Random restarts are those of `selection.stability`, kept for comparing."""
+    fit = partial(
+        ntdlab.decompose,
+        x,
+        config.model.name,
+        progress=config.progress,
+        callback=monitor,
+        **options,
+    )
+    if config.restarts <= 1 or options["init"] == "nndsvd" or not isinstance(options["init"], str):
+        return fit()
+    left, starts = config.max_seconds, monitor.starts
+    for seed in np.random.SeedSequence(config.seed).generate_state(config.restarts):
+        starts.append(fit(seed=int(seed), restarts=1, max_seconds=left))
+        if left is not None:
+            left -= starts[-1].history.seconds.iloc[-1]
+        if starts[-1].status == "interrupted" or (left is not None and left <= 0):
+            break
+    best = min(starts, key=lambda start: start.loss)
+    cut_short = starts[-1].status in ("interrupted", "max_seconds")
+    status = starts[-1].status if cut_short else best.status
+    return replace(best, status=status, restart_losses=tuple(start.loss for start in starts))
+
+
+def _rank(config: Config, data: Data, options: dict[str, Any], run: Run) -> dict[str, Any]:
+    """Return the rank as an option. A single fit at a chosen rank carries on from the search's."""
     rank = config.model.rank
     if rank is None:
-        raise ValueError(
-            "this dataset has no default rank: add model.rank=3, say, or model.rank=auto"
-        )
+        raise ValueError("this dataset has no default rank: give model.rank, a number or auto")
     if rank != "auto":
-        return tuple(rank) if isinstance(rank, list) else rank
-    chosen = {key: value for key, value in asdict(config.selection).items() if value is not None}
-    choice = ntdlab.select_rank(x, config.model.name, **chosen, **options)
-    outputs.write_choice(choice, run)
-    return choice.rank
+        return {"rank": rank}
+    search = {key: value for key, value in asdict(config.selection).items() if value is not None}
+    search |= options | {"restarts": max(2, config.restarts)}
+    choice = selection.select_rank(data.x, config.model.name, **search)
+    outputs.write_choice(choice, config, run)
+    return {"rank": choice.rank} | ({"init": choice.fit} if config.restarts == 1 else {})

@@ -42,6 +42,7 @@ class Loss:
 class Selection:
     method: str | None
     ranks: Any
+    share: float | None
 
 
 @dataclass

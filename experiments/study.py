@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 from .compose import Composer, Job, label
 from .datasets import Data
 from .family import Family
+from .figures import report
 from .runs import Run, shown, write_table
 from .schema import Config
 from .tracking import Tracker
@@ -36,14 +36,16 @@ class Study:
         """Return the data that ``command`` would fit: ``.x``, ``.clean``, ``.mask``."""
         return self._family.data(self._job(command).config)
 
+    def keep(self, name: str, array: Any) -> str:
+        """Save an array beside the figure's runs, and return its path for use in a command."""
+        (folder := self._family.parent.folder / "data").mkdir(exist_ok=True)
+        np.save(folder / f"{name}.npy", np.asarray(array))
+        return shown(folder / f"{name}.npy")
+
     def dataset(self, name: str, x: Any, **companions: Any) -> str:
         """Keep an array, and any ``mask=`` or ``clean=``; return the words that fit it."""
-        (folder := self._family.parent.folder / "data").mkdir(exist_ok=True)
-        words = ["dataset=file"]
-        for key, array in {"path": x, **companions}.items():
-            file = folder / (f"{name}.npy" if key == "path" else f"{name}_{key}.npy")
-            np.save(file, np.asarray(array))
-            words.append(f"dataset.{key}={shown(file)}")
+        words = ["dataset=file", f"dataset.path={self.keep(name, x)}"]
+        words += [f"dataset.{k}={self.keep(f'{name}_{k}', a)}" for k, a in companions.items()]
         return shlex.join(words)
 
     def fit(self, command: Command, callback: Callable[[Any], Any] | None = None) -> Run:
@@ -138,6 +140,5 @@ def _publish(module: Any, name: str, stored: Stored, results: Path) -> list[Path
     for key, table in stored.items():
         if isinstance(table, pd.DataFrame) and not key.startswith("_"):
             write_table(table, root / "tables" / f"{name}_{key}.csv")
-    if find_spec(f"{_FIGURES}.report"):
-        import_module(f"{_FIGURES}.report").write(root)
+    report.write(root)
     return pictures

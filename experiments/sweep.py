@@ -1,8 +1,7 @@
 """A sweep: one parent run, a child per job on Hydra's launcher, resumed where it stopped."""
 
 import json
-import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import lru_cache, partial
 from pathlib import Path
@@ -66,13 +65,13 @@ def run_sweep(
         _reopen(family, jobs, keys)
         done = len(_attempts(parent))
         print(f"{len(jobs)} jobs" + f", of which {done} are already done" * bool(done))
-        _launch(family, len(jobs), composer, words)
+        _run_missing(family, len(jobs), partial(_launch, family, composer, words))
         runs = [run for _, run in sorted(_attempts(parent).items())]
         best = sweep_report.write(jobs, runs, parent, composer.flags)
         for run in best:
-            if jobs[0].config.pictures is None:
-                outputs.draw(run.fit, run.folder)
-                tracker.upload(run.run_id, [run.folder / "fit.png"])
+            if (config := jobs[int(run.tags["job"])].config).pictures is None:
+                outputs.draw(run.fit, config, family.data(config), run.folder)
+                tracker.upload(run.run_id, run.folder.glob("*.png"))
         parent.end(tracker, "FINISHED" if best else "FAILED")
     print(f"Saved in {shown(parent.folder)}\nMLflow run {parent.run_id}")
     return all(run.status == "FINISHED" for run in runs)
@@ -100,7 +99,8 @@ def _parent(jobs: Sequence[Job], key: str, tracker: Tracker, results: Path) -> R
                 return earlier
     shared = [word for word in first.overrides if all(word in job.overrides for job in jobs)]
     swept = sweep_report.swept_values(jobs)
-    name = first.config.name or f"sweep of {', '.join(swept) or 'one job'}: {label(shared)}"
+    varied = ", ".join(key.removeprefix("model.") for key in swept)
+    name = first.config.name or f"{varied} sweep: {label(shared)}"
     settings = {word.partition("=")[0].lstrip("+"): word.partition("=")[2] for word in shared}
     settings |= {key: ",".join(dict.fromkeys(values)) for key, values in swept.items()}
     settings["project"] = first.config.project
@@ -115,9 +115,7 @@ def _reopen(family: Family, jobs: Sequence[Job], keys: Sequence[str]) -> None:
     family.end_strays("KILLED")
     for index, run in _attempts(parent).items():
         if run.status != "FINISHED" or run.tags["fingerprint"] != keys[index]:
-            tracker.retire(run.run_id)
-            del run.tags["job"]
-            run.write()
+            _set_aside(run, tracker)
     if parent.status != "RUNNING":
         parent.status = "RUNNING"
         tracker.set_status(parent.run_id, "RUNNING")
@@ -127,30 +125,46 @@ def _attempts(parent: Run) -> dict[int, Run]:
     return {int(run.tags["job"]): run for run in parent.children() if "job" in run.tags}
 
 
-def _launch(family: Family, count: int, composer: Composer, words: Sequence[str]) -> None:
-    """Hand the launcher each missing job's number; after a worker's crash, carry on."""
-    folder = shlex.quote(shown(family.parent.folder / ".launcher"))
+def _set_aside(run: Run, tracker: Tracker) -> None:
+    """Take an attempt out of the sweep, so that its job runs again. Its folder stays."""
+    tracker.retire(run.run_id)
+    del run.tags["job"]
+    run.write()
+
+
+def _run_missing(family: Family, count: int, launch: Callable[[Sequence[int]], str]) -> None:
+    """Launch until every job has an attempt, even if workers crash."""
+    while missing := sorted({*range(count)} - {*_attempts(family.parent)}):
+        cause = launch(missing)
+        if not {*missing} & {*_attempts(family.parent)}:
+            raise ValueError(f"no job could be started: {cause}")
+        cut_off = family.end_strays("FAILED", f"its worker died: {cause}")
+        # One crash takes joblib's whole pool down, so try the suspects one at a time.
+        for run in cut_off if len(cut_off) > 1 else ():
+            index = int(run.tags["job"])
+            _set_aside(run, family.tracker)
+            family.end_strays("FAILED", f"its worker died: {launch([index])}")
+
+
+def _launch(family: Family, composer: Composer, words: Sequence[str], jobs: Sequence[int]) -> str:
+    """Hand the jobs' numbers to Hydra's launcher, and return its complaint, if it has one."""
+    folder = family.parent.folder.relative_to(family.working_folder) / ".launcher"
     hydra_words = [word for word in words if word.lstrip("+~").startswith("hydra")]
     config = composer.hydra_config([f"hydra.sweep.dir={folder}", *hydra_words])
+    settings, cores = config.hydra.launcher, joblib.cpu_count()
+    if "n_jobs" in settings:
+        threads = max(1, cores // min(joblib.effective_n_jobs(settings.n_jobs), len(jobs)))
+    else:
+        threads = (settings.cpus_per_task or 1) if "cpus_per_task" in settings else cores
     context = HydraContext(composer.loader, Callbacks(config))
-    task = partial(_run_job, family)
-    while missing := sorted({*range(count)} - {*_attempts(family.parent)}):
-        settings = config.hydra.launcher
-        if "n_jobs" in settings:
-            settings.n_jobs = min(joblib.effective_n_jobs(settings.n_jobs), len(missing))
-            threads = max(1, joblib.cpu_count() // settings.n_jobs)
-        else:
-            threads = settings.get("cpus_per_task") or 1 if settings else joblib.cpu_count()
-        launcher = Plugins.instance().instantiate_launcher(context, task, config)
-        cause = "its process ended"
-        try:
-            with family.working(threads):
-                launcher.launch([[f"+job={index}"] for index in missing], initial_job_idx=0)
-        except Exception as error:
-            cause = f"a worker died: {reason(error).splitlines()[0]}"
-        family.end_strays("FAILED", cause)
-        if not {*missing} & {*_attempts(family.parent)}:
-            raise ValueError(f"no job could be started, since {cause}")
+    launcher = Plugins.instance().instantiate_launcher(context, partial(_run_job, family), config)
+    try:
+        with family.working(threads):
+            for outcome in launcher.launch([[f"+job={n}"] for n in jobs], initial_job_idx=0):
+                _ = outcome.return_value  # Raises what the job raised before it had a run.
+    except Exception as error:
+        return reason(error).strip().splitlines()[0]
+    return "no reason was given"
 
 
 def _run_job(family: Family, launched: DictConfig) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from .compose import Job
+from .compose import Job, label
 from .runs import Run, write_table
 
-_LOWER_IS_BETTER = ("holdout_error", "relative_error", "loss", "seconds", "iterations")
-_FIRST = ("holdout_error", "relative_error", "stability", "core_consistency", "psnr", "congruence")
+_HIGHER_IS_BETTER = ("stability", "core_consistency", "psnr", "congruence", "sparseness")
+_FIRST = ("holdout_error", "relative_error", *_HIGHER_IS_BETTER)
 _SEEDS = ("seed", "dataset.seed")
 
 
@@ -51,7 +51,7 @@ def write(jobs: Sequence[Job], runs: Sequence[Run], parent: Run, flags: Sequence
         write_table(summary, parent.folder / "summary.csv", index=True)
     for key in axes:
         figure = _plot(finished, key, [other for other in axes if other != key], metrics)
-        figure.savefig(parent.folder / f"by_{key.replace('/', '_')}.png")
+        figure.savefig(parent.folder / f"by_{key.replace('/', '_')}.png", dpi=130)
 
     metric = jobs[0].config.best_by or metrics[0]
     if metric not in metrics:
@@ -68,7 +68,7 @@ def write(jobs: Sequence[Job], runs: Sequence[Run], parent: Run, flags: Sequence
 def _best(table: pd.DataFrame, axes: Sequence[str], metric: str) -> list[int]:
     """Return, for each dataset, the best job of the configuration with the best mean over seeds."""
     table = table.dropna(subset=metric)
-    cost = table[metric] * (1 if metric in (*_LOWER_IS_BETTER, "final_loss") else -1)
+    cost = table[metric] * (-1 if metric.startswith(_HIGHER_IS_BETTER) else 1)
     mean = cost.groupby([table[key] for key in axes]).transform("mean") if axes else cost
     ranked = table.loc[pd.DataFrame({"mean": mean, "own": cost}).sort_values(["mean", "own"]).index]
     datasets = [key for key in axes if key.startswith("dataset") and key not in _SEEDS]
@@ -77,8 +77,7 @@ def _best(table: pd.DataFrame, axes: Sequence[str], metric: str) -> list[int]:
 
 def _plot(table: pd.DataFrame, key: str, others: Sequence[str], metrics: Sequence[str]) -> Any:
     """Draw a panel per metric against ``key``: the mean over seeds, and their range as a bar."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
+    from ntdlab.plots import PALETTE, figure, plain, style
 
     numbers = pd.to_numeric(table[key], errors="coerce")
     codes, names = pd.factorize(table[key])
@@ -87,28 +86,29 @@ def _plot(table: pd.DataFrame, key: str, others: Sequence[str], metrics: Sequenc
     lines = list(table.groupby(list(others), sort=False)) if others else [((), table)]
     columns = min(4, len(metrics))
     rows = math.ceil(len(metrics) / columns)
-    with rc_context({"text.parse_math": False, "font.size": 9}):
-        figure = Figure((3.1 * columns, 2.4 * rows + 0.5), dpi=110, layout="constrained")
+    with style():
+        page = figure(3.1 * columns, 2.4 * rows + 0.5)
         for panel, metric in enumerate(metrics, 1):
-            ax = figure.add_subplot(rows, columns, panel, title=metric, xlabel=key)
+            ax = page.add_subplot(rows, columns, panel, title=metric, xlabel=plain(key))
             for number, (values, part) in enumerate(lines):
                 spread = part.groupby("position")[metric].agg(["mean", "min", "max"])
+                marker = "os^Dv"[number // len(PALETTE) % 5]
                 ax.errorbar(
                     spread.index + (0 if numeric else 0.4 * ((number + 0.5) / len(lines) - 0.5)),
                     spread["mean"],
                     spread[["min", "max"]].sub(spread["mean"], axis=0).abs().T,
-                    fmt="o-" if numeric else "o",
-                    markersize=4,
+                    fmt=marker + "-" * bool(numeric),
                     capsize=2,
-                    label=", ".join(f"{k}={v}" for k, v in zip(others, values, strict=True)),
+                    label=plain(label([f"{k}={v}" for k, v in zip(others, values, strict=True)])),
                 )
             if not numeric:
-                ax.set_xticks(range(len(names)), names, rotation=20, ha="right")
+                ax.set_xticks(range(len(names)), [plain(name, 16) for name in names])
+                ax.tick_params(axis="x", labelrotation=30 * (len(names) > 4))
             elif (numbers % 1 == 0).all():
                 ax.locator_params(axis="x", integer=True)
-            ax.spines[["top", "right"]].set_visible(False)
-        if 1 < len(lines) <= 10:
-            legend = ax.get_legend_handles_labels()
-            figure.legend(*legend, loc="outside lower center", ncols=5, frameon=False)
-        figure.suptitle("Means over seeds; bars span the lowest to the highest")
-    return figure
+            if metric == "core_consistency" and table[metric].min() < -100:
+                ax.set_ylim(-100, 110)
+        if len(lines) > 1:
+            page.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+        page.suptitle("Means over seeds; bars span the lowest to the highest")
+    return page

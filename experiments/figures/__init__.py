@@ -26,7 +26,8 @@ child of the figure's run and can be repeated alone. ``name=...`` among the word
   ``.run_id`` and ``.folder`` (a start for ``initializer=saved initializer.path=FOLDER``).
 - ``study.data(command)`` is what that command would fit: ``.x``, ``.clean``, ``.mask`` and the true
   ``.factors``. The matrix models get it unfolded, features x samples.
-- ``study.dataset(name, x, mask=..., clean=...)`` returns the words that fit an array of your own.
+- ``study.dataset(name, x, mask=..., clean=...)`` returns the words that fit an array of your own,
+  and ``study.keep(name, array)`` the path of any other array that a command needs.
 
 What ``run`` returns is stored with the parent run, and ``draw`` reads it back from there, so
 ``redraw=latest`` or ``redraw=RUN_ID`` needs no fit. Tables need text column names, lose their index

@@ -83,7 +83,8 @@ def bare_lab(tmp_path, monkeypatch, capfd):
     for process in lab.processes:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
+        process.wait()
+        process.stdout.close()
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from ntdlab.experiments import load_runs
 from ntdlab.experiments.tracking import Tracker
 
 import ntdlab
+from ntdlab import selection
 
 TOY = "dataset=toy pictures=false"
 MODELS = ["nmf", "nsnmf", "ntf", "nsntf", "ntd", "nsntd"]
@@ -37,7 +39,7 @@ def test_a_run_gives_the_library_s_fit_and_tracks_it(lab):
 
 
 @pytest.mark.parametrize(
-    "dataset", [TOY, pytest.param("dataset=orl max_iter=3", marks=pytest.mark.slow)]
+    "dataset", [TOY, pytest.param("dataset=orl max_iter=3 pictures=false", marks=pytest.mark.slow)]
 )
 def test_every_model_runs_from_every_start(lab, dataset):
     lab(
@@ -60,6 +62,48 @@ def test_a_labelled_file_with_a_mask_gives_labelled_tables(lab, rng):
     assert run.metrics["relative_error"] < 0.02
     assert run.fit.n_missing == 1
     assert list(pd.read_csv(run.folder / "factor_1.csv", index_col=0).index) == list("vwxyz")
+
+
+def test_restarts_and_held_out_cells_score_as_in_the_library(lab):
+    lab("dataset=toy model=ntf restarts=3 holdout=0.2 seed=1")
+    x, (run,) = ntdlab.datasets.toy().data, lab.runs()
+    held = selection.holdout(x, 0.2, seed=1)
+    stability = selection.stability(x, "ntf", 3, restarts=3, seed=1, mask=held.mask)
+    assert run.metrics["stability"] == stability.score
+    assert run.metrics["holdout_error"] == held.error(stability.best)
+    assert run.metrics["core_consistency"] == selection.core_consistency(stability.best, x)
+    assert {"stability.png", "residuals.png", "components.csv"} <= {f.name for f in run.files()}
+
+
+def test_the_rank_is_chosen_and_an_outlier_named(lab, rng):
+    x = np.einsum("ir,jr,kr->ijk", *rng.random((3, 15, 2)) ** 3) + 1e-3 * rng.random((15, 15, 15))
+    x[4] += 0.03 * rng.random((15, 15))
+    np.save("x.npy", x)
+    command = "dataset=file dataset.path=x.npy model=ntf pictures=false"
+    assert "no default rank" in lab(command, status=1)
+    output = lab(f"{command} model.rank=auto selection.ranks=[1,2,3,4,5]")
+    run = lab.runs()[-1]
+    assert len(run.fit.core) == 2
+    assert list(pd.read_csv(run.folder / "rank.csv")["rank"]) == [1, 2, 3, 4, 5]
+    assert re.search(r"outliers +4\b", output)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "command",
+    [
+        "dataset=bass model=ntf",
+        "dataset=basin constraints.0={kind:simplex,axis:1} constraints.core={kind:simplex,axis:2}",
+        "dataset=basin model=nmf",
+        "dataset=orl model=nmf dataset.noise_density=0.1 dataset.missing_values=[0,1]",
+        "dataset=toy model=tt",
+        "dataset=toy model=triple model.core_rank=2",
+        "dataset=toy model=ntf loss=beta loss.beta=0.5 scaling.norm=l1 scaling.carrier=2",
+    ],
+)
+def test_the_other_choices_run(lab, command):
+    lab(f"{command} max_iter=20")
+    assert lab.runs()[0].metrics["relative_error"] < 0.6
 
 
 def test_a_saved_fit_is_the_next_start_and_is_not_overwritten(lab):
@@ -140,10 +184,7 @@ def draw(stored):
 
 
 @pytest.mark.parametrize("parallel", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_figure_is_tracked_and_redrawn_without_fitting(lab, monkeypatch, parallel):
-    from ntdlab.experiments import study
-
-    monkeypatch.setattr(study, "find_spec", lambda name: None)
+def test_a_figure_is_tracked_and_redrawn_without_fitting(lab, parallel):
     Path("conf/experiment").mkdir(parents=True)
     Path("conf/my_figure.py").write_text(FIGURE)
     Path("conf/experiment/mine.yaml").write_text(
@@ -160,6 +201,7 @@ def test_a_figure_is_tracked_and_redrawn_without_fitting(lab, monkeypatch, paral
     tables = Path("results/quick/tables")
     assert {file.name for file in tables.iterdir()} == {"mine_scores.csv", "mine_runs.csv"}
     assert set(pd.read_csv(tables / "mine_runs.csv").run_id) == set(load_runs().run_id)
+    assert Path("results/quick/README.md").exists()
     assert "/" not in (tables / "mine_runs.csv").read_text()
 
     picture = Path("results/quick/figures/mine.png")

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import submitit
 from ntdlab.experiments import fitting, load_runs, sweep_report
 
 SERIAL = "-m hydra.launcher.n_jobs=1 pictures=false"
@@ -87,13 +88,12 @@ def test_changed_data_settings_or_code_are_never_taken_for_done(lab, no_plots, r
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "launcher", ["hydra.launcher.n_jobs=2", "hydra/launcher=submitit_local", "hydra/launcher=slurm"]
-)
-def test_other_processes_give_the_same_numbers(lab, no_plots, launcher):
-    if launcher.endswith("slurm"):
-        local = "hydra_plugins.hydra_submitit_launcher.submitit_launcher.LocalLauncher"
-        launcher += f" hydra.launcher._target_={local}"
+@pytest.mark.parametrize("launcher", ["hydra.launcher.n_jobs=2", "hydra/launcher=slurm"])
+def test_other_processes_give_the_same_numbers(lab, no_plots, monkeypatch, launcher):
+    executor = submitit.AutoExecutor
+    monkeypatch.setattr(
+        submitit, "AutoExecutor", lambda cluster, **options: executor(cluster="local", **options)
+    )
     grid = f"{TOY} model.theta=0.1,0.5 resume=false"
     lab(f"{SERIAL} {grid}")
     lab(f"-m {launcher} pictures=false {grid}")
@@ -118,10 +118,10 @@ def test_workers_share_the_cores_and_survive_a_crash(lab, monkeypatch):
         "        return super().load()\n"
     )
     grid = "dataset._target_=crashing.Crashing dataset.seed=range(5) pictures=false"
-    lab(f"-m {TOY} {grid} hydra.launcher.n_jobs=2", status=1)
+    assert lab.start(f"-m {TOY} {grid} hydra.launcher.n_jobs=2").wait() == 1
     table = table_of(lab.runs("sweeps")[0])
     assert "worker died" in table.error[0]
-    assert (table.status == "FINISHED").sum() >= 3
+    assert list(table.status) == ["FAILED"] + ["FINISHED"] * 4
     assert int(Path("threads").read_text()) <= max(1, os.cpu_count() // 2)
 
 
