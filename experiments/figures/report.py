@@ -17,19 +17,19 @@ INTRODUCTION = """\
 
 Each claim has a list of checks. It is **reproduced** if all of them hold, **partly** if some do,
 and **not** if none does. A number followed by a range is the median over seeds, with the least and
-the greatest. Run ids are those of the MLflow store that made the figures; `make ui` serves yours.
+the greatest. Run ids are those of the MLflow store that made the figures; `make ui` serves yours.\
 """
+ROUGH = "\n\n**This is the quick set.** Its fits stop early, so its verdicts test nothing."
 
 
 def write(folder: Path) -> None:
     """Write ``folder/README.md``, with a section for each figure that has tables and claims."""
     summary, sections = ["| Figure | Claim | Verdict |", "|---|---|---|"], []
     names = [file.name.removesuffix("_runs.csv") for file in folder.glob("tables/*_runs.csv")]
-    for name in sorted(names):
-        if not (name.isidentifier() and find_spec(path := f"{__package__}.{name}")):
-            continue
-        if not hasattr(module := import_module(path), "claims"):
-            continue
+    paths = {name: f"{__package__}.{name}" for name in names if name.isidentifier()}
+    modules = {name: import_module(path) for name, path in paths.items() if find_spec(path)}
+    claiming = [item for item in modules.items() if hasattr(item[1], "claims")]
+    for name, module in sorted(claiming, key=lambda item: item[1].TITLE):
         tables = {
             file.stem.removeprefix(f"{name}_"): pd.read_csv(file, dtype={"run_id": str})
             for file in _files(folder / "tables", name, ".csv", names)
@@ -41,7 +41,9 @@ def write(folder: Path) -> None:
         for picture in _files(folder / "figures", name, ".png", names):
             sections.append(f"![{module.TITLE}](figures/{picture.name})")
         sections += [_provenance(name, tables), *("\n".join(_describe(c)) for c in claims)]
-    page = "\n\n".join([INTRODUCTION.rstrip(), "\n".join(summary), *sections])
+    page = "\n\n".join(
+        [INTRODUCTION + ROUGH * (folder.name == "quick"), "\n".join(summary), *sections]
+    )
     (folder / "README.md").write_text(f"{page}\n", encoding="utf-8")
 
 
