@@ -47,5 +47,5 @@ class Claim:
 
 def spread(values: pd.Series, digits: int = 3) -> str:
     """Return ``median (least to greatest)``, or the one number where they print alike."""
-    low, middle, high = (f"{value:.{digits}f}" for value in values.quantile([0, 0.5, 1]))
+    low, middle, high = (f"{value:.{digits}f}" for value in values.agg(["min", "median", "max"]))
     return middle if low == high else f"{middle} ({low} to {high})"

@@ -100,7 +100,9 @@ def claims(tables: Tables) -> list[Claim]:
             choices=f"The iterations: {table.iterations.max():,} after the paper's start. Whole "
             "arrays or columns, and in what scale: we judge whole arrays as the updates leave "
             "them, before smoothing.",
-            checks={f"{block} rises with each step of θ": _rises(whole[block]) for block in BLOCKS},
+            checks={
+                f"{block} rises with θ and never falls": _rises(whole[block]) for block in BLOCKS
+            },
         ),
         Claim(
             "The sparseness takes the published values",
@@ -121,13 +123,15 @@ def claims(tables: Tables) -> list[Claim]:
                 for theta, rows in images
             ),
             choices="Whether the images include the smoothing: ours do not. All are measured.",
-            checks={"their sparseness rises with each step of θ": _rises(per_column.images)},
+            checks={"their sparseness rises with θ and never falls": _rises(per_column.images)},
         ),
     ]
 
 
 def _rises(values: pd.Series) -> bool:
-    return bool((np.diff(values) > 0).all())
+    """Whether the values end higher and never fall, to the paper's two digits: its A1 has a tie."""
+    steps = np.diff(values.round(2))
+    return bool(steps.min() >= 0 and steps.max() > 0)
 
 
 def _listed(table: pd.DataFrame) -> str:

@@ -109,7 +109,8 @@ def claims(tables: Tables) -> list[Claim]:
             choices=f"The signal: three disjoint blocks of ones, of sparseness {truth:.2f}. The "
             "noise, printed as N(0, 0.32): a standard deviation of 0.3. The iterations: "
             f"{scores.iterations.max():,.0f}. Recovery: a congruence (the product of the cosines "
-            f"in the three modes) of at least {CONGRUENT}, with a sparseness within {CLOSE} of the signal's.",
+            f"in the three modes) of at least {CONGRUENT}, with a sparseness within {CLOSE} "
+            "of the signal's.",
             checks={
                 "nsNTF recovers it for most seeds": recovered(smooth).mean() > 0.5,
                 "NTF fails to for most seeds": recovered(plain).mean() < 0.5,
