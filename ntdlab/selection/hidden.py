@@ -1,5 +1,6 @@
 """Hiding cells from a fit, and scoring it on them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod, sqrt
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.arrays import Array, other_axes
-from ..checks import choice, number
+from ..checks import as_mode, choice, number
 from ..fit import Fit
 from ..losses import Loss, as_beta
 from ..memory import require_memory
@@ -83,21 +84,28 @@ class Holdout:
 
 
 def holdout(
-    x: Any, share: float = 0.1, seed: int | None = 0, mask: Any = None, absent: str = "zero"
+    x: Any,
+    share: float = 0.1,
+    seed: int | None = 0,
+    mask: Any = None,
+    absent: str = "zero",
+    fitted: Iterable[int] | None = None,
 ) -> Holdout:
     """Hide each observed cell of ``x`` with probability ``share``, be it zero or not.
 
-    No slice loses its last nonzero. Where sparse data has too many zeros to list the hidden ones,
-    every zero is split instead: ``1 - share`` of its weight trains the fit and ``share`` scores it,
-    so zeros and nonzeros keep their proportions on both sides. ``mask`` and ``absent`` are those
-    of `decompose`.
+    Where sparse data has too many zeros to list the hidden ones, every zero is split instead:
+    ``1 - share`` of its weight trains the fit and ``share`` scores it, so zeros and nonzeros keep
+    their proportions on both sides. ``mask`` and ``absent`` are those of `decompose`. No slice
+    loses its last nonzero along the modes to be ``fitted``, which by default are all of them.
     """
     if not 0 < number(share, "share", most=1) < 1:
         raise ValueError(f"share must lie strictly between 0 and 1, got {share}")
     x, modes = as_array(x)
     data = as_data(x, modes, mask, choice(absent, "absent", ("zero", "missing")), rescale=False)
     rng = np.random.default_rng(seed)
-    held = (_from_entries if isinstance(data.storage, Entries) else _from_tiles)(data, share, rng)
+    kept = [as_mode(n, len(modes)) for n in (range(len(modes)) if fitted is None else fitted)]
+    split = _from_entries if isinstance(data.storage, Entries) else _from_tiles
+    held = split(data, share, kept, rng)
     if not held.values.any():
         raise ValueError(
             f"no nonzero cell can be hidden at share {share}: the data has too few of them"
@@ -105,7 +113,7 @@ def holdout(
     return held
 
 
-def _from_tiles(data: Data, share: float, rng: np.random.Generator) -> Holdout:
+def _from_tiles(data: Data, share: float, modes: list[int], rng: np.random.Generator) -> Holdout:
     storage, shape = data.storage, data.storage.shape
     assert isinstance(storage, Tiled)
     require_memory(prod(shape) * (26 + share * 16 * len(shape)), "Holding out cells of this data")
@@ -113,7 +121,7 @@ def _from_tiles(data: Data, share: float, rng: np.random.Generator) -> Holdout:
     for box, some_values, some_weights in tiles(storage):
         values[box], weights[box] = some_values, some_weights * data.heaviest
     cells = np.array(np.nonzero((rng.random(shape, np.float32) < share) & (weights > 0)), np.int32)
-    nonzeros = [np.count_nonzero(values, other_axes(len(shape), n)) for n in range(len(shape))]
+    nonzeros = {n: np.count_nonzero(values, other_axes(len(shape), n)) for n in modes}
     spared = _spared(cells, values[tuple(cells)], nonzeros)
     where = tuple(cells := cells[:, rng.permutation(np.flatnonzero(~spared))])
     hidden = values[where].astype(float), weights[where]
@@ -121,7 +129,7 @@ def _from_tiles(data: Data, share: float, rng: np.random.Generator) -> Holdout:
     return Holdout(_narrowed(weights), cells, *hidden)
 
 
-def _from_entries(data: Data, share: float, rng: np.random.Generator) -> Holdout:
+def _from_entries(data: Data, share: float, modes: list[int], rng: np.random.Generator) -> Holdout:
     import sparse
 
     storage, shape = data.storage, data.storage.shape
@@ -139,7 +147,7 @@ def _from_entries(data: Data, share: float, rng: np.random.Generator) -> Holdout
             for array, fill in ((values, 0.0), (weights, background), (drawn, True))
         )
         zero_weight = 0.0
-    nonzeros = [np.bincount(i, values != 0, size) for i, size in zip(cells, shape, strict=True)]
+    nonzeros = {n: np.bincount(cells[n], values != 0, shape[n]) for n in modes}
     hidden = np.flatnonzero(drawn)
     hidden = rng.permutation(hidden[~_spared(cells[:, hidden], values[hidden], nonzeros)])
     training = np.append(weights, background - zero_weight)
@@ -149,13 +157,12 @@ def _from_entries(data: Data, share: float, rng: np.random.Generator) -> Holdout
     return Holdout(mask, cells[:, hidden], values[hidden], weights[hidden], zero_weight, cells)
 
 
-def _spared(cells: Array, values: Array, nonzeros: list[Array]) -> Array:
-    """Flag the drawn cells of the slices that would have no nonzero left, given each one's count."""
-    flags = [
-        (np.bincount(index, values != 0, len(count)) == count)[index]
-        for index, count in zip(cells, nonzeros, strict=True)
-    ]
-    return np.any(flags, axis=0)
+def _spared(cells: Array, values: Array, nonzeros: dict[int, Array]) -> Array:
+    """Flag the drawn cells of slices that would have no nonzero left, given the counts by mode."""
+    flags = np.zeros(len(values), bool)
+    for mode, count in nonzeros.items():
+        flags |= (np.bincount(cells[mode], values != 0, len(count)) == count)[cells[mode]]
+    return flags
 
 
 def _narrowed(weights: Array) -> Array:
