@@ -1,0 +1,6 @@
+# The slides' solvers: their paths on two variables, and error against time on real data.
+problem: dataset=orl model=ntf model.rank=30
+seconds: 2.5
+seeds: 3
+within: 0.05  # a solver has arrived when its error is within this share of the least seen
+quick: {problem: dataset=orl model=ntf model.rank=5, seconds: 0.1, seeds: 1}

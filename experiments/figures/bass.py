@@ -1,0 +1,229 @@
+"""Bass lines: one note at rank 1, songs as notes and rhythms, and harmonic structure."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+
+from ntdlab import datasets, metrics
+from ntdlab.datasets.audio import audio_files
+from ntdlab.plots import PALETTE, figure, plain, style
+
+from ..study import Stored, Study
+from .claims import Claim, Tables
+
+TITLE = "Richardson: bass lines"
+
+MODELS = {
+    "free": "Free spectra",
+    "templates": "Harmonic templates, $B = \\sum_k T_k b_k$",
+    "dictionary": "Harmonic dictionary, $B = DC$",
+}
+
+
+def run(study: Study) -> dict[str, Any]:
+    """Fit one sound at rank 1, then the songs with free and with harmonic spectra."""
+    settings = study.settings
+    note, songs, lines = _sounds(settings)
+    origin = "synthetic plucked bass" if songs.synthetic else "recorded sound"
+    solving = f"restarts={settings.restarts} max_iter={settings.max_iter}"
+    one = study.fit(f"{study.dataset('note', note)} model=nmf model.rank=1 name=note").fit
+    spectrum, envelope = one.normalized(carrier=1).factors
+    single = {"origin": origin, "sound": note.name, "relative_error": one.relative_error}
+    single["heard"] = _heard(spectrum, note.frequency)[0][0]
+    single["least_possible"] = np.sqrt(1 - np.linalg.norm(note, 2) ** 2 / np.sum(note.values**2))
+
+    pitches = lines.pitches if lines else range(settings.lowest, settings.lowest + settings.rank)
+    harmonics = songs.frequency, pitches, settings.harmonics
+    structures = {
+        "templates": datasets.harmonic_templates(*harmonics),
+        "dictionary": datasets.harmonic_dictionary(*harmonics),
+    }
+    command = f"{study.dataset('songs', songs)} model=ntf model.rank={settings.rank} {solving}"
+    fits, notes, found = [], [], dict[str, Any]()
+    for model in MODELS:
+        words = f"{command} name={model}"
+        if model in structures:
+            path = study.keep(model, structures[model])
+            words += f" model.structure.0={{kind:{model},path:{path}}}"
+        fit = study.fit(words).fit
+        names, order = _heard(fit.factors[0], songs.frequency)
+        factors = [factor[:, order] for factor in fit.factors]
+        fits.append(
+            {
+                "model": model,
+                "relative_error": fit.relative_error,
+                "spectrum_parameters": fit.learned[0].size,
+                "factor_match": metrics.congruence(lines.factors, factors) if lines else np.nan,
+            }
+        )
+        heard = pd.DataFrame({"component": range(len(order)), "heard": np.take(names, order)})
+        if lines:
+            heard = heard.merge(datasets.score_notes(factors[0], lines).drop(columns="heard"))
+        notes.append(heard.assign(model=model))
+        peaks = [np.where(factor.any(axis=0), factor.max(axis=0), 1) for factor in factors[:2]]
+        found[f"{model}_spectra"] = factors[0] / peaks[0]
+        if model == "free":
+            found["envelopes"] = factors[1] / peaks[1]
+            gains = factors[2] * fit.core[order] * peaks[0] * peaks[1]
+            columns = [f"{n} {name}" for n, name in enumerate(heard.heard)]
+            found["songs"] = pd.DataFrame(gains, songs.song.to_index(), columns).reset_index()
+    return {
+        "note": pd.DataFrame([single]),
+        "fits": pd.DataFrame(fits),
+        "notes": pd.concat(notes),
+        "note_data": note.values,
+        "note_spectrum": spectrum[:, 0],
+        "note_envelope": envelope[:, 0],
+        "note_times": note.time.values,
+        "frequencies": songs.frequency.values,
+        "times": songs.time.values,
+        **found,
+    }
+
+
+def _sounds(settings: Any) -> tuple[xr.DataArray, xr.DataArray, Any]:
+    """Return the spectrograms of one sound and of the songs, and the songs' truth if known."""
+    options = dict(settings.spectrogram)
+    if settings.songs is not None:
+        if settings.notes is not None:
+            raise ValueError("give experiment.notes or experiment.songs, not both")
+        first = datasets.spectrogram(audio_files(settings.songs)[0], **options)
+        return first, datasets.stack_songs(settings.songs, **options), None
+    notes = None if settings.notes is None else datasets.load_notes(settings.notes)
+    lines = datasets.compose(notes, components=settings.rank, **options)
+    lowest = datasets.pluck() if notes is None else notes[min(notes)]
+    return datasets.spectrogram(lowest, **options), lines.data, lines
+
+
+def _heard(spectra: np.ndarray, frequencies: Any) -> tuple[list[str], np.ndarray]:
+    """Return the note heard in each column, and the columns in order of pitch."""
+    pitches = datasets.estimate_pitch(spectra, frequencies)
+    names = [datasets.note_name(pitch) if pitch >= 0 else "silent" for pitch in pitches]
+    return names, np.argsort(pitches, kind="stable")
+
+
+@style()
+def draw(stored: Stored) -> dict[str, Figure]:
+    """Draw the single note, the songs' factors, and the spectra of the three models."""
+    pictures = {"": _draw_songs(stored), "note": _draw_note(stored)}
+    pictures["harmonics"] = figure(10, 3.8)
+    axes = pictures["harmonics"].subplots(1, 3, sharex=True)
+    for ax, fit in zip(axes, stored["fits"].itertuples(), strict=True):
+        _ridges(ax, stored["frequencies"], stored[f"{fit.model}_spectra"], "frequency (Hz)")
+        _name_notes(ax, stored["notes"], fit.model)
+        scores = f"{fit.spectrum_parameters:,} parameters, error {fit.relative_error:.3f}"
+        ax.set_title(f"{MODELS[fit.model]}\n{scores}")
+    subjects = "The songs as notes, envelopes and loudness", "One sound at rank 1", "Note spectra"
+    for picture, subject in zip(pictures.values(), subjects, strict=True):
+        picture.suptitle(f"{subject} ({stored['note'].origin[0]})")
+    return pictures
+
+
+def _draw_note(stored: Stored) -> Figure:
+    picture, (note,) = figure(9, 3.8), stored["note"].itertuples()
+    layout = [[".", ".", "envelope"], ["data", "spectrum", "model"]]
+    axes = picture.subplot_mosaic(layout, width_ratios=[3, 1, 3], height_ratios=[1, 3])
+    times, frequencies = stored["note_times"], stored["frequencies"]
+    spectrum, envelope = stored["note_spectrum"], stored["note_envelope"]
+    shades = PowerNorm(0.5, 0, stored["note_data"].max())
+    for key, values in (("data", stored["note_data"]), ("model", np.outer(spectrum, envelope))):
+        mesh = axes[key].pcolormesh(times, frequencies, values, norm=shades, rasterized=True)
+        axes[key].set_xlabel("time (s)")
+    picture.colorbar(mesh, ax=axes["model"], label="magnitude")
+    axes["data"].set(title=f"Spectrogram of {plain(note.sound)}", ylabel="frequency (Hz)")
+    axes["model"].set_title(f"Spectrum times envelope, error {note.relative_error:.3f}")
+    axes["spectrum"].plot(spectrum, frequencies, linewidth=1)
+    axes["spectrum"].set(title=f"Spectrum: {note.heard}", ylim=axes["model"].get_ylim())
+    axes["envelope"].plot(times, envelope)
+    axes["envelope"].set(title="Envelope", xlim=axes["model"].get_xlim(), ylim=(0, None))
+    return picture
+
+
+def _draw_songs(stored: Stored) -> Figure:
+    picture, songs = figure(10, 4.4), stored["songs"].set_index("song")
+    spectra, envelopes, gains = picture.subplots(1, 3, sharey=True, width_ratios=[3, 4, 1.6])
+    _ridges(spectra, stored["frequencies"], stored["free_spectra"], "frequency (Hz)")
+    _ridges(envelopes, stored["times"], stored["envelopes"], "time (s)")
+    _name_notes(spectra, stored["notes"], "free")
+    edges = np.arange(len(songs) + 1), np.arange(songs.shape[1] + 1)
+    mesh = gains.pcolormesh(*edges, songs.T, vmin=0, edgecolors="white")
+    names = [plain(name.removeprefix("synthetic "), 14) for name in songs.index]
+    gains.set_xticks(edges[0][:-1] + 0.5, names, rotation=90)
+    picture.colorbar(mesh, ax=gains, label="peak magnitude")
+    for ax, title in ((spectra, "Notes"), (envelopes, "Envelopes"), (gains, "Songs")):
+        ax.set_title(title)
+    return picture
+
+
+def _ridges(ax: Axes, axis: np.ndarray, columns: np.ndarray, label: str) -> None:
+    for level, column in enumerate(columns.T):
+        colour = PALETTE[level % 2]
+        ax.fill_between(axis, level, level + 0.9 * column, color=colour, linewidth=0.6, alpha=0.85)
+    ax.set(xlabel=label, xlim=axis[[0, -1]], ylim=(-0.1, columns.shape[1]))
+
+
+def _name_notes(ax: Axes, notes: pd.DataFrame, model: str) -> None:
+    own = notes[notes.model == model]
+    names = own.heard
+    if "note" in own:
+        names = names.where(own.correct, names + " (is " + own.note + ")")
+    ax.set_yticks(own.component + 0.4, names)
+    ax.set_ylabel("note heard")
+
+
+def claims(tables: Tables) -> list[Claim]:
+    """Score the fits against the notes that were played; whole songs have no known notes."""
+    if "correct" not in tables["notes"]:
+        return []
+    (note,), fits = tables["note"].itertuples(), tables["fits"].set_index("model")
+    notes = dict(list(tables["notes"].groupby("model")))
+    sound = f"The slides' recordings are not available, so this is {note.origin}."
+
+    def scores(model: str) -> str:
+        fit, own = fits.loc[model], notes[model]
+        return (
+            f"{model}: {own.correct.sum()} of {len(own)} notes named, least congruence "
+            f"{own.congruence.min():.3f}, factor match {fit.factor_match:.3f}, error "
+            f"{fit.relative_error:.3f}, {fit.spectrum_parameters:,.0f} parameters in the spectra"
+        )
+
+    def recovered(model: str) -> dict[str, bool]:
+        return {
+            f"{model}: every note is named correctly": bool(notes[model].correct.all()),
+            f"{model}: factor match of 0.9 or more": bool(fits.factor_match[model] >= 0.9),
+        }
+
+    return [
+        Claim(
+            "One note's spectrogram is a spectrum times an envelope",
+            "A picture at rank 1.",
+            f"{note.sound}: heard as {note.heard}, error {note.relative_error:.3f}; the SVD's "
+            f"bound is {note.least_possible:.3f}",
+            sound,
+            {
+                "rank 1 holds 90% of the energy": note.relative_error**2 <= 0.1,
+                "the spectrum gives the note played": note.heard in notes["free"].note.values[:1],
+            },
+        ),
+        Claim(
+            "CP separates several bass lines into notes, envelopes and songs",
+            "A picture at rank 11.",
+            scores("free"),
+            f"{sound} CP shares each envelope between the songs, so we compose them from "
+            "components of one note and one rhythm each. Unrelated songs need a higher rank.",
+            recovered("free"),
+        ),
+        Claim(
+            "A CP factor can itself be factorised, through fixed templates",
+            "A formula, proposed as a future direction.",
+            "\n".join(map(scores, MODELS)),
+            "The templates: Gaussian peaks at the harmonics of the notes played, which are thus "
+            "given. They share one timbre; the dictionary lets each component mix the peaks.",
+            recovered("templates") | recovered("dictionary"),
+        ),
+    ]

@@ -1,0 +1,143 @@
+"""Compression against error for five models, and the slides' count of a Tucker model's bytes."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from ntdlab import datasets
+from ntdlab.models import build_model
+from ntdlab.plots import figure, style
+
+from ..study import Stored, Study
+from .claims import Claim, Tables
+
+TITLE = "Richardson: compression against error"
+
+DATA = {"faces": "ORL faces", "pines": "Indian Pines"}
+MODELS = {
+    "ntd": ("Tucker", "o"),
+    "ntf": ("CP", "s"),
+    "tt": ("tensor train", "^"),
+    "triple": ("Tucker, triple core", "D"),
+    "structured": ("CP, spline factors", "v"),
+}
+EXTENDS = {"triple": "ntd", "tt": "ntd", "structured": "ntf"}
+
+
+def splines(size: int, atoms: int) -> np.ndarray:
+    """Return a (size, atoms) dictionary of quadratic B-splines: smooth bumps that sum to 1."""
+    from scipy.interpolate import BSpline
+
+    knots = np.pad(np.linspace(0, 1, atoms - 1), 2, "edge")
+    return BSpline.design_matrix(np.linspace(0, 1, size), knots, 2).toarray()
+
+
+def run(study: Study) -> dict[str, Any]:
+    """Fit every model at every size to both datasets, in single precision."""
+    from tensorly.datasets import load_indian_pines
+
+    settings, jobs = study.settings, []
+    for name, x in {"faces": datasets.faces(), "pines": load_indian_pines().tensor}.items():
+        data = study.dataset(name, np.ascontiguousarray(x, np.float32))
+        atoms = study.keep(f"{name}_splines", splines(len(x), len(x) // settings.spacing))
+        smooth = " ".join(f"model.structure.{n}={{kind:dictionary,path:{atoms}}}" for n in (0, 1))
+        for model, ranks in settings.ranks[name].items():
+            words = f"model=ntf {smooth}" if model == "structured" else f"model={model}"
+            for rank in (str(rank).replace(" ", "") for rank in ranks[: settings.sizes]):
+                label = f"name={name}-{model}-{rank.strip('[]').replace(',', 'x')}"
+                command = f"{data} {words} model.rank={rank} max_iter={settings.max_iter} {label}"
+                jobs.append(({"data": name, "model": model, "rank": rank}, command))
+    commands = [command for _, command in jobs]
+    runs = map(study.fit, commands) if study.quick else study.fits(commands)
+    rows = [
+        {
+            **job,
+            "shape": " x ".join(map(str, fit.model.shape)),
+            "parameters": fit.model.n_parameters,
+            "compression": prod(fit.model.shape) / fit.model.n_parameters,
+            "relative_error": fit.relative_error,
+            "iterations": fit.n_iter,
+            "status": fit.status,
+        }
+        for (job, _), fit in zip(jobs, (run.fit for run in runs), strict=True)
+    ]
+    fits = pd.DataFrame(rows)
+    return {"fits": fits, "compared": compare(fits, settings.compare_at), "bytes": _slides_bytes()}
+
+
+def compare(fits: pd.DataFrame, ratio: float) -> pd.DataFrame:
+    """Return each curve's error at one compression ratio, or NaN if it does not reach that far."""
+    rows = []
+    for (data, model), curve in fits.sort_values("compression").groupby(["data", "model"]):
+        at, known = np.log(ratio), np.log(curve.compression)
+        rows.append((data, model, ratio, np.interp(at, known, curve.relative_error, *[np.nan] * 2)))
+    return pd.DataFrame(rows, columns=["data", "model", "compression", "relative_error"])
+
+
+def _slides_bytes() -> pd.DataFrame:
+    model = build_model("ntd", (1000,) * 3, 100, dtype=np.float32)
+    numbers = np.array([prod(model.shape), model.n_parameters])
+    sizes = numbers * model.dtype.itemsize
+    return pd.DataFrame({"array": ["data", "model"], "numbers": numbers, "bytes": sizes})
+
+
+@style()
+def draw(stored: Stored) -> Figure:
+    """Draw a curve for each model, on each dataset."""
+    picture, fits = figure(8, 3.5), stored["fits"]
+    for ax, (data, title) in zip(picture.subplots(1, 2), DATA.items(), strict=True):
+        own = fits[fits.data == data]
+        for model, (label, marker) in MODELS.items():
+            curve = own[own.model == model]
+            ax.plot(curve.compression, curve.relative_error, marker=marker, label=label)
+        ax.set(xscale="log", xlabel="compression: cells per parameter", ylabel="relative error")
+        ax.set_title(f"{title}, {own['shape'].iloc[0]}")
+        ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.grid(color="0.92")
+    picture.axes[0].legend()
+    return picture
+
+
+def claims(tables: Tables) -> list[Claim]:
+    """Check the slides' arithmetic, and whether each further model gains on the one it extends."""
+    data, model = tables["bytes"].itertuples()
+    compared, fits = tables["compared"], tables["fits"]
+    errors = compared.set_index(["data", "model"]).relative_error
+
+    def at_ratio(name: str) -> str:
+        found = (f"{MODELS[key][0]} {errors[name, key]:.4f}" for key in MODELS)
+        return f"{DATA[name]} at {compared.compression[0]:g} to 1: {', '.join(found)}"
+
+    return [
+        Claim(
+            "Tucker at rank 100 compresses a 1000³ tensor from 4 GB to 5.2 MB",
+            "100³ + 3 · 100 · 1000 numbers",
+            f"{model.numbers:,} parameters: {data.bytes / 1e9:g} GB to {model.bytes / 1e6:g} MB",
+            "The precision: four bytes a number, in decimal units. The count is our model's own.",
+            {
+                "the data take 4 GB": data.bytes == 4_000_000_000,
+                "the model takes 5.2 MB": model.bytes == 5_200_000,
+            },
+        ),
+        Claim(
+            "A triple core, a tensor train and structured factors compress further",
+            "Proposed as future directions, with no numbers.",
+            "\n".join(map(at_ratio, DATA)),
+            "Everything. All models are nonnegative and fitted from one start, for at most "
+            f"{fits.iterations.max()} iterations. Their ranks are set by size, not searched, and "
+            "errors are interpolated between them. The structured CP makes both image factors "
+            "from B-splines, which follow from a formula and are not counted as parameters.",
+            {
+                f"{DATA[name]}: {MODELS[new][0]} has less error than {MODELS[old][0]}": bool(
+                    errors[name, new] < errors[name, old]
+                )
+                for name in DATA
+                for new, old in EXTENDS.items()
+            },
+        ),
+    ]
