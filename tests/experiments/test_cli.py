@@ -59,7 +59,8 @@ def test_a_labelled_file_with_a_mask_gives_labelled_tables(lab, rng):
     mask.iloc[::-1].to_csv("mask.csv")
     lab("dataset=file 'dataset.path=my data.csv' dataset.mask=mask.csv model=nmf model.rank=2")
     (run,) = lab.runs()
-    assert run.metrics["relative_error"] < 0.02
+    expected = ntdlab.decompose(x, "nmf", 2, mask=mask).reconstruct()
+    np.testing.assert_allclose(run.fit.reconstruct(), expected, rtol=1e-6)
     assert run.fit.n_missing == 1
     assert list(pd.read_csv(run.folder / "factor_1.csv", index_col=0).index) == list("vwxyz")
 

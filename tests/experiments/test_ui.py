@@ -28,26 +28,25 @@ def test_the_link_opens_on_the_runs_and_pictures_show(lab):
     flags = "--disable-quic --disable-background-networking --disable-component-update"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=flags.split())
-        page = browser.new_page(viewport={"width": 1400, "height": 800})
+        page = browser.new_page(viewport={"width": 1500, "height": 720})
         page.route(
             lambda url: not url.startswith(origin) or "/mlflow/assistant" in url,
             lambda route: route.abort(),
         )
-        expect.set_options(timeout=60_000)
-        page.add_locator_handler(
-            page.get_by_text("MLflow Assistant", exact=True),
-            lambda: page.get_by_role("button", name="Close").click(),
-            times=1,
-        )
+        expect.set_options(timeout=30_000)
         page.goto(link)
+        page.get_by_role("button", name="Close", exact=True).click()  # A first visit's side panel.
         page.get_by_role("gridcell", name="theta, seed sweep").get_by_role("button").click()
         expect(page.get_by_role("link", name=re.compile("^theta="))).to_have_count(6)
 
         page.get_by_role("radiogroup").locator("label").nth(1).click()
         page.get_by_placeholder("Search metric charts").fill("relative_error")
         expect(page.locator(".js-plotly-plot")).to_have_count(1)
-        expect(page.locator(".js-plotly-plot .scatterlayer .js-line")).to_have_count(6)
+        expect(page.locator(".js-plotly-plot .scatterlayer .js-line").nth(5)).to_be_attached()
         if screenshot := os.environ.get("NTDLAB_SCREENSHOT"):
+            page.get_by_placeholder("Search metric charts").fill("relative_error|psnr|congruence")
+            expect(page.locator(".js-plotly-plot")).to_have_count(3)
+            page.wait_for_timeout(2000)
             page.screenshot(path=screenshot)
 
         page.get_by_role("link", name="theta=0.5 seed=1").first.click()

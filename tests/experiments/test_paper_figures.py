@@ -1,0 +1,98 @@
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from ntdlab.experiments.figures import fig1, fig2, fig4, fig5, report
+from ntdlab.experiments.figures.claims import Claim, spread
+from omegaconf import OmegaConf
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize(
+    ("held", "verdict"), [((1, 1), "reproduced"), ((0, 1), "partly"), ((0, 0), "not")]
+)
+def test_the_checks_decide_the_verdict(held, verdict):
+    assert Claim("", "", "", "", dict(zip("ab", held, strict=True))).verdict == verdict
+
+
+def test_a_claim_without_checks_cannot_pass():
+    with pytest.raises(ValueError, match="at least one check"):
+        Claim("", "", "", "", {})
+
+
+def test_a_spread_is_the_median_and_the_range():
+    assert spread(pd.Series([9, 1, 2]), 1) == "2.0 (1.0 to 9.0)"
+    assert spread(pd.Series([1.01, 1.02]), 1) == "1.0"
+    assert spread(pd.Series([1, 2, np.inf]), 0) == "2 (1 to inf)"
+
+
+@pytest.mark.parametrize(
+    ("errors", "arrival", "verdict"),
+    [([np.nan, 0.4, 0.1, 0.1], 2, "reproduced"), ([np.nan, 0.9, 0.8, 0.7], np.inf, "not")],
+)
+def test_a_start_is_charged_for_its_unscored_iterations(errors, arrival, verdict):
+    clocks = {"iteration": [1, 2, 3, 4], "seconds": [1, 2, 3, 4], "model": "ntd", "seed": 0}
+    random = {"start": "random", "phase": "solve", "relative_error": [0.8, 0.7, 0.6, 0.5]}
+    paper = {"start": "kim_choi", "phase": ["init"] * 3 + ["solve"], "relative_error": errors}
+    table = fig1.arrivals(pd.concat(pd.DataFrame(clocks | trace) for trace in (random, paper)))
+    assert table.set_index("start").iteration.to_dict() == {"random": 4, "kim_choi": arrival}
+    assert fig1.claims({"arrivals": table})[0].verdict == verdict
+
+
+def test_the_published_sparseness_passes_its_own_checks():
+    rows = fig2.PUBLISHED.assign(images=[0.3, 0.2, 0.1]).rename_axis("theta").reset_index()
+    table = rows.melt("theta", var_name="block", value_name="whole")
+    table = table.assign(per_column=table.whole, relative_error=0.1, iterations=1)
+    verdicts = [claim.verdict for claim in fig2.claims({"sparseness": table})]
+    assert verdicts == ["reproduced", "reproduced", "not"]
+
+
+def test_the_density_depends_on_nmf_alone():
+    nmf = pd.DataFrame({"method": "nmf", "density": [0, 0.1, 0.2], "psnr": [26, 23.16, 19.16]})
+    assert fig4.fair_density(pd.concat([nmf, nmf.assign(method="ntd", psnr=24.12)])) == 0.125
+    with pytest.raises(ValueError, match="widen"):
+        fig4.fair_density(nmf[:2])
+
+
+def test_figure_5_has_the_density_that_figure_4_found():
+    found = pd.read_csv(ROOT / "results/tables/fig4_main.csv").density[0]
+    assert OmegaConf.load(ROOT / "conf/experiment/fig5.yaml").density == pytest.approx(
+        found, abs=0.002
+    )
+
+
+def test_speckle_counts_lone_pixels_and_not_edges():
+    edge = np.zeros((1, 8, 8))
+    edge[:, 4:] = 1
+    assert fig5.speckle(edge) == 0
+    edge[0, 1, 1] = 1
+    assert fig5.speckle(edge) == pytest.approx(33**-0.5)
+
+
+def test_the_committed_readme_follows_from_the_committed_tables(tmp_path):
+    for name in ("tables", "figures"):
+        (tmp_path / name).symlink_to(ROOT / "results" / name)
+    report.write(tmp_path)
+    assert (tmp_path / "README.md").read_bytes() == (ROOT / "results/README.md").read_bytes()
+
+
+def test_the_toy_figure_runs_from_an_empty_folder(lab):
+    with joblib.parallel_config("sequential"):
+        lab("experiment=fig3 quick=true experiment.seeds=1 experiment.iterations=20")
+    (parent,), page = lab.runs(), Path("results/quick/README.md").read_text(encoding="utf-8")
+    scores = pd.read_csv("results/quick/tables/fig3_scores.csv")
+    tracked = [run.metrics["congruence"] for run in parent.children()]
+    np.testing.assert_allclose(sorted(scores.congruence), sorted(tracked))
+    for text in (parent.run_id, "(figures/fig3.png)", "the quick set", f"{tracked[0]:.3f}"):
+        assert text in page
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["fig1", "fig2", "fig4", "fig5"])
+def test_a_quick_figure_is_drawn_and_judged(lab, name):
+    lab(f"experiment={name} quick=true")
+    assert Path(f"results/quick/figures/{name}.png").stat().st_size > 50_000
+    assert f"| [{name}]" in Path("results/quick/README.md").read_text(encoding="utf-8")
