@@ -17,6 +17,13 @@ def choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value.lower()
 
 
+def flag(value: Any, name: str) -> bool:
+    """Return ``value``, which must be True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
 def whole_number(value: Any, name: str, least: int = 0) -> int:
     """Return ``value``, which must be an integer of at least ``least``."""
     if isinstance(value, bool) or not isinstance(value, Integral):

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf
+from math import inf, prod
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from .algebra.arrays import Array
 from .checks import number
@@ -75,21 +76,18 @@ class Simplex(Constraint):
         return self.project(block / np.where(total > 0, total, 1))
 
     def project_weighted(self, block: Array, weights: Array) -> Array:
-        """Return ``max(block - shift / weights, 0)`` with the shift that gives sums of 1.
+        from .algebra.simplex import project_rows
 
-        Michelot's method: solve for the shift, drop the entries that go negative, and repeat.
-        """
-        point, reach = block.astype(float), 1 / weights.astype(float)
-        # Taking the largest entry's shift out first keeps it positive whatever the rounding.
-        point -= reach * (point * weights).max(self.axis, keepdims=True)
-        kept = np.ones_like(block, bool)
-        while True:
-            excess = (point * kept).sum(self.axis, keepdims=True) - 1
-            shifted = point - reach * (excess / (reach * kept).sum(self.axis, keepdims=True))
-            if not (dropped := kept & (shifted < 0)).any():
-                shifted *= kept
-                return (np.abs(shifted) / shifted.sum(self.axis, keepdims=True)).astype(block.dtype)
-            kept &= ~dropped
+        axes = normalize_axis_tuple(
+            range(block.ndim) if self.axis is None else self.axis, block.ndim
+        )
+        order = [n for n in range(block.ndim) if n not in axes] + list(axes)
+        points, weights = (np.array(a.transpose(order), float, order="C") for a in (block, weights))
+        length = prod(block.shape[n] for n in axes)
+        project_rows(points.reshape(-1, length), weights.reshape(-1, length))
+        projected = np.empty_like(block)
+        projected.transpose(order)[...] = points
+        return projected
 
 
 @dataclass(frozen=True)
@@ -106,7 +104,7 @@ class UnitNorm(Constraint):
 
     def project_weighted(self, block: Array, weights: Array) -> Array:
         """Return ``w max(block, 0) / (w + shift)`` with the shift that gives norms of 1."""
-        weights = weights.astype(float)
+        weights = weights.astype(float) / float(weights.max())
         pulled = weights * np.maximum(block, 0)
         lowest = np.where(pulled > 0, weights, weights.max()).min(self.axis, keepdims=True)
         gaps = np.maximum(weights - lowest, 0)
@@ -122,7 +120,7 @@ class UnitNorm(Constraint):
 def _bisect(too_low: Callable[[Array], Array], low: Array, high: Array) -> Array:
     """Return where ``too_low`` turns false between two positive bounds, to about 1e-9."""
     for _ in range(36):
-        middle = np.sqrt(low * high)
+        middle = np.sqrt(low) * np.sqrt(high)
         below = too_low(middle)
         low, high = np.where(below, middle, low), np.where(below, high, middle)
     return high

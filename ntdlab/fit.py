@@ -16,7 +16,9 @@ from .objective import as_key
 from .problem import Terms
 from .scaling import Scaling, sort_components
 from .solver.loop import SOLVE, Row
+from .tensors.data import as_mask
 from .tensors.labels import Mode, aligned, is_from, unlabel
+from .tensors.sparse_input import is_sparse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -124,6 +126,8 @@ class Fit:
 
     def impute(self, x: Any, mask: Any = None) -> Any:
         """Return a copy of dense ``x`` with the model in its missing cells, bar empty slices."""
+        if is_sparse(unlabel(x)[0]):
+            raise TypeError("impute needs dense data; for sparse data, predict() gives any cells")
         x = aligned(x, self.modes, "the data")
         values = np.ma.filled(np.ma.asarray(unlabel(x)[0], self.model.dtype), np.nan)
         if values.shape != self.model.shape:
@@ -132,7 +136,7 @@ class Fit:
         for mode, indices in self.empty_slices.items():
             model[along(mode, indices)] = np.nan
         if mask is not None:
-            observed &= np.asarray(aligned(mask, self.modes, "the mask"), bool)
+            observed &= np.asarray(as_mask(mask, values, self.modes), bool)
         filled = np.where(observed, values, model)
         if is_from(x, "pandas", "DataFrame"):
             return type(x)(filled, x.index, x.columns)

@@ -5,16 +5,17 @@ from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from math import inf
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
-from .algebra.arrays import Blocks, along
+from .algebra.arrays import Blocks, Key, along
 from .fit import Fit
 from .initializers import INITIALIZERS, settle, skewed
 from .models import Model, recast
 from .objective import Objective
 from .options import Options
-from .problem import Problem
+from .problem import Problem, Terms
 from .solver.loop import Row, Run, StopError
 from .solver.progress import Progress
 from .solver.stopping import Converged, Levelled, nash_distance
@@ -52,6 +53,8 @@ class Job:
         began: float,
     ) -> None:
         _check_suits(data, options)
+        if options.solver == "auto" and options.beta == 1 and model.has_weights:
+            data = data.with_zeros_unlisted()
         self.data, self.model, self.objective = data, model, objective
         self.options, self.began = options, began
         self.init, given = (init, {}) if isinstance(init, str) else ("given", init)
@@ -62,6 +65,7 @@ class Job:
             model if model.dtype == storage.dtype else recast(model, model.shape, storage.dtype)
         )
         free = {key: self.units.terms(key, terms) for key, terms in objective.free.items()}
+        _check_penalties(free, storage.dtype)
         self.problem = Problem(storage, data.summary, working, options.beta, free)
         self.problem.require_memory("This fit", "Lower the rank, or use float32.")
         self.progress = Progress(options.progress, options.max_iter)
@@ -177,6 +181,15 @@ class Job:
         return blocks
 
 
+def _check_penalties(free: dict[Key, Terms], dtype: np.dtype[Any]) -> None:
+    for key, terms in free.items():
+        if max(terms.l1, terms.l2) > np.sqrt(np.finfo(dtype).max):
+            raise ValueError(
+                f"the penalty on block {key!r} dwarfs the data, beyond the range of {dtype}; "
+                "penalties are in the data's units"
+            )
+
+
 def _check_suits(data: Data, options: Options) -> None:
     """Refuse data that the loss is not defined on, or that no nonnegative model could fit."""
     summary, beta = data.summary, options.beta
@@ -190,7 +203,7 @@ def _check_suits(data: Data, options: Options) -> None:
             f"loss {options.loss!r} needs the model at every absent cell of sparse data; use 'ls' "
             "or 'kl', absent='missing', or a dense array"
         )
-    if summary.least == 0 and beta <= 0:
+    if summary.zeros and beta <= 0:
         raise ValueError(
             f"loss {options.loss!r} is infinite where the data is zero; mask those cells, or add "
             "the noise floor to the data"

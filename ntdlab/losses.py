@@ -43,16 +43,22 @@ class Loss:
         power = 1 / model if self.beta == 0 else model ** (self.beta - 1)
         return x / model * power, power
 
-    def divergence(self, x: Array, model: Array, weights: Array | None) -> float:
-        """Return ``sum w d(x, m)``."""
+    def divergence(
+        self, x: Array, model: Array, weights: Array | None, ratio: Array | None = None
+    ) -> float:
+        """Return ``sum w d(x, m)``. KL reuses ``ratio``, the first of its `terms`, if given."""
         xp, beta = namespace(x), self.beta
         if beta == 2:
             residual = x - model
             return inner(residual, residual if weights is None else weights * residual) / 2
-        x, model = x + self.floor, model + self.floor
         if beta == 1:
-            cells = x * xp.log(x / model) - (x - model)
-        elif beta == 0:
+            ratio = self.terms(x, model)[0] if ratio is None else ratio
+            logs, excess = xp.log(ratio + xp.finfo(x.dtype).smallest_normal), model - x
+            if weights is None:
+                return inner(x, logs) + float(xp.sum(excess))
+            return inner(weights * x, logs) + inner(weights, excess)
+        x, model = x + self.floor, model + self.floor
+        if beta == 0:
             cells = (ratio := x / model) - 1 - xp.log(ratio)
         else:
             power = model ** (beta - 1)

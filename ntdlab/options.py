@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from .checks import choice, number, whole_number
+from .checks import choice, flag, number, whole_number
 from .losses import as_beta
 from .solver.methods import METHODS, Method
 
@@ -40,7 +40,8 @@ class Options:
 
         fill("solver", choice, "auto", METHODS)
         fill("stop", choice, "loss", DEFAULT_TOL)
-        fill("momentum", lambda value, _: bool(value), self.method.momentum)
+        fill("momentum", flag, self.method.momentum)
+        fill("allow_negative", flag, False)
         fill("max_iter", whole_number, MAX_ITER_SLOW if self.method.slow else MAX_ITER)
         fill("tol", number, DEFAULT_TOL[self.stop])
         fill("max_seconds", lambda value, name: None if value == inf else number(value, name), None)

@@ -1,5 +1,6 @@
 """Scoring new slices with a fitted model."""
 
+import warnings
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -14,7 +15,7 @@ from .models import recast
 from .objective import Objective
 from .options import Options
 from .problem import Terms
-from .tensors.data import NoSignalError, as_array, as_data, precision
+from .tensors.data import NoSignalError, NothingObservedError, as_array, as_data, as_mask, precision
 from .tensors.labels import aligned
 from .tensors.sparse_input import is_sparse
 
@@ -35,8 +36,16 @@ def transform(fit: Fit, x: Any, mode: int, mask: Any) -> Array:
     objective = Objective({}, {mode: _terms_of_a_row(fit, mode)}, tuple(frozen))
     absent = fit.settings["absent"] if is_sparse(x) else "zero"
     try:
-        data = as_data(x, modes, _known_cells(fit, mode, mask, x), absent, bool(objective.scalable))
-    except NoSignalError:
+        data = as_data(
+            x,
+            modes,
+            _known_cells(fit, mode, as_mask(mask, x, modes), x),
+            absent,
+            bool(objective.scalable),
+        )
+    except NoSignalError as error:
+        if isinstance(error, NothingObservedError):
+            warnings.warn("No new slice has an observed cell, so none is modelled.", stacklevel=3)
         zeros = np.zeros(model.shapes[mode], model.dtype)
         return model.network.rows(objective.free[mode].constraint.project(zeros))
     options = Options(fit.settings["loss"], allow_negative=True, momentum=True, progress=False)
@@ -46,6 +55,9 @@ def transform(fit: Fit, x: Any, mode: int, mask: Any) -> Array:
     else:
         options = replace(options, tol=max(tol, 1e-7))
     found = Job(data, model, objective, frozen, options, perf_counter()).run()
+    if mode in found.empty_slices:
+        unseen = replace(found, empty_slices={mode: found.empty_slices[mode]})
+        warnings.warn(unseen.describe_empty_slices(), stacklevel=3)
     return model.network.rows(found.learned[mode])
 
 
@@ -62,11 +74,11 @@ def _terms_of_a_row(fit: Fit, mode: int) -> Terms:
 
 def _known_cells(fit: Fit, mode: int, mask: Any, x: Any) -> Any:
     """Return ``mask`` less the slices that the fit never saw, where its model is zero."""
-    if mask is not None or is_sparse(x):
+    if is_sparse(x) or not isinstance(mask, np.ndarray | None):
         return mask
     for other, indices in fit.empty_slices.items():
         if other != mode:
             seen = ~np.isin(np.arange(x.shape[other]), indices)
             seen = seen.reshape([-1 if n == other else 1 for n in range(len(x.shape))])
-            mask = seen if mask is None else mask & seen
+            mask = seen if mask is None else mask * seen
     return mask

@@ -113,7 +113,7 @@ def test_new_data_masks_and_starts_are_matched_by_label(rng, cube):
     np.testing.assert_allclose(fit.transform(shuffled(cube).T, "sample"), fit.transform(cube.data))
     again = decompose(shuffled(cube), "ntf", 2, init=fit, max_iter=0)
     pd.testing.assert_frame_equal(again.factor_table("nm").sort_index(), fit.factor_table("nm"))
-    with pytest.raises(ValueError, match="labels.*'day'"):
+    with pytest.raises(ValueError, match=r"labels.*'day'"):
         fit.transform(cube.assign_coords(day=[9, 4, 3, 2, 1]))
 
 

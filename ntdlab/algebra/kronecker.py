@@ -1,12 +1,15 @@
-"""The Gram operator ``L*L`` of a block, kept as a Kronecker product of small matrices."""
+"""The Gram operator ``L*L`` of a block, kept as small matrices."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from .arrays import Array
 from .products import mode_products
+
+_invert = partial(np.linalg.pinv, hermitian=True, rtol=None)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,24 @@ class Kronecker:
         return prod(float(np.linalg.eigvalsh(m)[-1]) for m in self.matrices if m is not None)
 
     def pseudo_inverse(self) -> "Kronecker":
-        """Return the Moore-Penrose inverse."""
-        return Kronecker(
-            tuple(None if m is None else np.linalg.pinv(m, hermitian=True) for m in self.matrices)
-        )
+        """Return the Moore-Penrose inverse, less the directions that are only rounding."""
+        return Kronecker(tuple(None if m is None else _invert(m) for m in self.matrices))
+
+
+@dataclass(frozen=True)
+class RowGrams:
+    """One symmetric matrix per row of a factor, (size, rank, rank). Methods are `Kronecker`'s."""
+
+    matrices: Array
+
+    def __call__(self, block: Array) -> Array:
+        return np.einsum("irs,is->ir", self.matrices, block)
+
+    def through(self, matrix: Array, axis: int) -> "RowGrams":
+        return RowGrams(matrix.T @ self.matrices @ matrix)
+
+    def norm(self) -> float:
+        return float(np.linalg.eigvalsh(self.matrices).max())
+
+    def pseudo_inverse(self) -> "RowGrams":
+        return RowGrams(_invert(self.matrices))

@@ -32,6 +32,10 @@ class Memo:
             slots[slot] = (sources, compute())
         return slots[slot][1]
 
+    def has(self, slot: Hashable, sources: Sequence[Any]) -> bool:
+        """Whether the slot holds the result for these sources."""
+        return slot in self._slots and all(map(is_, self._slots[slot][0], sources))
+
     def clear(self, slot: Hashable) -> None:
         """Forget the result in this slot."""
         self._slots.pop(slot, None)

@@ -15,6 +15,8 @@ def given_blocks(init: Any, model: Model) -> Blocks:
 
     A block may be left out, or None, to have it drawn at random.
     """
+    if hasattr(init, "factors"):  # TensorLy's types
+        init = getattr(init, "core", getattr(init, "weights", None)), init.factors
     if not isinstance(init, Mapping):
         try:
             core, factors = init

@@ -28,7 +28,7 @@ def nndsvd(problem: Problem, rng: np.random.Generator, run: Run) -> Blocks:
     is_nmf = order == 2 and model.has_weights
     for mode in (n for n in range(1 if is_nmf else order) if n in blocks):
         left, right = _dominant_parts(*_leading_pairs(problem, mode, blocks[mode].shape[1], rng))
-        for key, columns in [(mode, left), (1, right)][: 1 + is_nmf]:
+        for key, columns in [(mode, left), (1, right)][: 1 + is_nmf if left.size else 0]:
             blocks[key] *= LIFT * columns.mean()
             blocks[key][:, : columns.shape[1]] = np.maximum(columns, LIFT * columns.mean(0))
     stand_in = relaxed(problem)
@@ -65,5 +65,7 @@ def _dominant_parts(left: Array, right: Array) -> tuple[Array, Array]:
 
     sign = np.where(norms(left) * norms(right) >= norms(-left) * norms(-right), 1, -1)
     left, right = np.maximum(left * sign, 0), np.maximum(right * sign, 0)
+    useful = norms(left) * norms(right) > 0
+    left, right = left[:, useful], right[:, useful]
     balance = np.sqrt(norms(right) / norms(left))
     return left * balance, right / balance

@@ -22,9 +22,11 @@ def uniform(problem: Problem, rng: np.random.Generator) -> Blocks:
 def skewed(problem: Problem, rng: np.random.Generator) -> Blocks:
     """Return uniform numbers to the fourth power.
 
-    Uniform columns are nearly parallel, which is a saddle point; these are well apart.
+    Uniform columns are nearly parallel, which is a saddle point; these are well apart. The start
+    fills in any missing cells at first, and there its peaks would last, so it is only squared.
     """
-    return {key: np.square(np.square(b)) + 1e-6 for key, b in uniform(problem, rng).items()}
+    power = 2 if problem.storage.weighted else 4
+    return {key: b**power + 1e-6 for key, b in uniform(problem, rng).items()}
 
 
 def settle(problem: Problem, drawn: Blocks, given: Blocks | None = None) -> Blocks:

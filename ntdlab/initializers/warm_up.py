@@ -1,51 +1,127 @@
-"""The default start: cheap least-squares iterations from skewed random numbers."""
+"""The default start: cheap iterations on stand-ins for the problem, from random numbers."""
 
 from collections.abc import Iterator
-from math import inf, nan, prod
+from math import ceil, inf, nan, prod
 
 import numpy as np
 
 from ..algebra.arrays import Blocks
+from ..constraints import is_cone
+from ..models import Model, assemble_model, recast
 from ..problem import Problem, Score, Terms
-from ..problem.compressed import compress, compressed_sizes
+from ..problem.compressed import LEAST_WORK, compress, compressed_sizes
 from ..solver.loop import Run
 from ..solver.methods import METHODS
 from ..solver.stopping import Levelled
 from ..solver.sweeps import Iterate
-from ..tensors.dense import Tiled
-from .random import settle, skewed
+from ..tensors.dense import Dense
+from .merging import merge_components
+from .random import settle, skewed, uniform
 
-EFFORT = 20
+SURPLUS = {"ls": (1.5, "auto", 6), "other": (2.0, "mu", 15)}
+"""How many times CP's rank to fit before merging, by which solver, and for how many iterations."""
+SAMPLE_ITERATIONS = 30
+SAMPLE_PER_RANK, SAMPLE_SHARE = 50, 1 / 16
+"""A sample has at least this many slices per column of its factor, and this share of them all."""
+LEAST_SAVING = 4
+"""Sampling, and compressing after it, must each make an iteration this many times cheaper."""
+EFFORT = 12
 """The compressed iterations may cost about as much as this many real ones."""
 MOST_ITERATIONS = 500
 COMPRESSED_TOL = 3e-3
-OTHER_LOSS_ITERATIONS = 30
+OTHER_LOSS_ITERATIONS = 15
 LIFT = 0.01
 """For a loss that blows up at zero, entries start at no less than this share of their mean."""
 
 
 def warm_up(problem: Problem, rng: np.random.Generator, run: Run) -> Blocks:
-    """Iterate on compressed data where that pays, and under least squares before another loss."""
-    blocks, storage = skewed(problem, rng), problem.storage
-    if not isinstance(storage, Tiled):
-        return blocks
-    sizes = {} if storage.weighted else compressed_sizes(storage, problem.model)
-    least_squares = stand_in = problem
-    if problem.loss.beta != 2:
-        free = {key: Terms(terms.constraint) for key, terms in problem.free.items()}
-        least_squares = stand_in = Problem(storage, problem.summary, problem.model, 2.0, free)
-    elif not sizes:
-        return blocks
-    if sizes:
-        stand_in = least_squares.approximated(compress(storage, sizes, rng))
-    iterates = METHODS["auto"].iterates(stand_in, settle(problem, blocks), momentum=True)
-    if least_squares is problem:
-        saving = _saving(problem, sizes)
-        audited = _audited(problem, iterates, min(round(EFFORT * saving), MOST_ITERATIONS), saving)
-        return run.prepare("init", audited, MOST_ITERATIONS)
-    unscored = (Iterate(step.blocks, Score(nan, nan)) for step in iterates)
-    blocks = run.prepare("init", unscored, OTHER_LOSS_ITERATIONS)
+    """Return a start made by whichever of four shortcuts apply.
+
+    A long mode is sampled. CP fits more components than it needs and merges them, which avoids
+    most poor local minima. Dense data is compressed, and gets least squares before any other loss.
+    """
+    if problem.sparse or problem.loss.beta == 2:
+        return _shortcuts(problem, rng, run, audit=True)
+    free = {key: Terms(terms.constraint) for key, terms in problem.free.items()}
+    least_squares = Problem(problem.storage, problem.summary, problem.model, 2.0, free)
+    blocks = _shortcuts(least_squares, rng, run, audit=False, iterations=OTHER_LOSS_ITERATIONS)
     return {key: np.maximum(block, LIFT * block.mean()) for key, block in blocks.items()}
+
+
+def _shortcuts(
+    problem: Problem, rng: np.random.Generator, run: Run, audit: bool, iterations: int = 0
+) -> Blocks:
+    """With ``audit``, go on while compression pays; without, for ``iterations`` in any case."""
+    storage, blocks = problem.storage, _from_sample(problem, rng, run)
+    wide = None if blocks else _widened(problem)
+    sizes = compressed_sizes(storage, wide or problem.model) if problem.plain else {}
+    saving = _saving(problem, sizes)
+    if blocks and not (audit and saving >= LEAST_SAVING):
+        return blocks
+    steps = 1 + (problem.pass_work < 4 * problem.block_work)
+    approximation = compress(storage, sizes, steps, rng) if sizes else None
+
+    def stand_in(model: Model) -> Problem:
+        beta = problem.loss.beta
+        return Problem(storage, problem.summary, model, beta, problem.free, approximation)
+
+    if wide:
+        blocks = _merged(stand_in(wide), problem.model.shapes[0][1], rng, run)
+    blocks = blocks or settle(problem, skewed(problem, rng))
+    if audit and not sizes:
+        return blocks
+    iterates = METHODS["auto"].iterates(stand_in(problem.model), blocks, momentum=True)
+    if not audit:
+        return run.prepare("init", iterates, iterations, scored=False)
+    audited = _audited(problem, iterates, min(round(EFFORT * saving), MOST_ITERATIONS), saving)
+    return run.prepare("init", audited, MOST_ITERATIONS)
+
+
+def _from_sample(problem: Problem, rng: np.random.Generator, run: Run) -> Blocks | None:
+    """Fit some slices of a long mode, then solve for all of its rows. None if it is not long."""
+    storage, model = problem.storage, problem.model
+    mode = int(np.argmax(model.shape))
+    size = model.shape[mode]
+    if not (isinstance(storage, Dense) and mode in problem.free and model.has_rows(mode)):
+        return None
+    count = max(SAMPLE_PER_RANK * prod(model.shapes[mode]) // size, round(SAMPLE_SHARE * size))
+    small = problem.pass_work < LEAST_WORK or size < LEAST_SAVING * count
+    if small or not _is_unfettered(problem) or storage.tile.xp is not np:
+        return None
+    sample = storage.sampled(mode, count, rng)
+    part = Problem(
+        sample, sample.summary(), recast(model, sample.shape, model.dtype), 2.0, problem.free
+    )
+    blocks = _shortcuts(part, rng, run, audit=False, iterations=SAMPLE_ITERATIONS)
+    blocks = {**blocks, mode: np.zeros(model.shapes[mode], model.dtype, order="F")}
+    rule = METHODS["auto"].rule
+    assert rule is not None
+    return {**blocks, mode: rule(problem, mode)(problem, blocks, mode)}
+
+
+def _is_unfettered(problem: Problem) -> bool:
+    return all(is_cone(t.constraint) and not (t.l1 or t.l2) for t in problem.free.values())
+
+
+def _surplus(problem: Problem) -> tuple[float, str, int]:
+    return SURPLUS["ls" if problem.loss.beta == 2 else "other"]
+
+
+def _widened(problem: Problem) -> Model | None:
+    """Return the CP model with surplus components, if merging them would break nothing."""
+    model = problem.model
+    if not (model.has_weights and _is_unfettered(problem)) or model.theta or model.structure:
+        return None
+    rank = model.shapes[0][1]
+    ranks = (ceil(rank * _surplus(problem)[0]),) * len(model.shape)
+    return assemble_model(model.name, model.shape, ranks, dtype=model.dtype) if rank > 1 else None
+
+
+def _merged(wide: Problem, rank: int, rng: np.random.Generator, run: Run) -> Blocks:
+    _, solver, count = _surplus(wide)
+    iterates = METHODS[solver].iterates(wide, settle(wide, uniform(wide, rng)), momentum=True)
+    blocks = run.prepare("init", iterates, count, scored=False)
+    return merge_components(blocks, rank, min(max(wide.loss.beta, 1), 2))
 
 
 def _saving(problem: Problem, sizes: dict[int, int]) -> float:
@@ -64,7 +140,7 @@ def _audited(
     Audits are ``gap`` iterations apart at first, and rarer as the run goes on.
     """
     levelled = Levelled(problem, COMPRESSED_TOL, slow=False)
-    best, due, seen, real = None, 8.0, inf, inf
+    best, due, seen, real = None, 5.0, inf, inf
     for count, iterate in enumerate(iterates, 1):
         best = iterate if best is None or iterate.score.loss <= best.score.loss else best
         if (finished := levelled(best) or count == most) or count >= due:
@@ -72,6 +148,6 @@ def _audited(
             yield Iterate(best.blocks, score)
             if finished or real - score.loss < 0.5 * (seen - best.score.loss):
                 return
-            due, seen, real = max(count + min(gap, 10), 1.15 * count), best.score.loss, score.loss
+            due, seen, real = max(count + min(gap, 10), 1.25 * count), best.score.loss, score.loss
         else:
             yield Iterate(best.blocks, Score(nan, nan))

@@ -2,9 +2,7 @@
 
 import json
 import os
-import zipfile
-import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -81,7 +79,9 @@ def load(path: str | PathLike[str]) -> Fit:
             header = json.loads(archive["header"].tobytes())
             if header["format"] == FORMAT and header["version"] <= VERSION:
                 return _restore(header, dict(archive))
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except Exception as error:  # damage can surface in zipfile, zlib, NumPy, JSON or Arrow
         raise ValueError(f"{path} is not a saved fit, or is damaged ({error})") from error
     raise ValueError(
         f"{path} has format {header['format']} version {header['version']}, and this release "
@@ -121,9 +121,8 @@ def _plain(value: Any) -> Any:
 
 def _describe(constraint: Constraint) -> tuple[str, dict[str, Any]]:
     if type(constraint) in (*BUILT_IN.values(), Unstored):
-        return type(constraint).__name__, {} if type(constraint) is Nonnegative else asdict(
-            constraint
-        )  # type: ignore[call-overload]
+        fields = {} if type(constraint) is Nonnegative else vars(constraint)
+        return type(constraint).__name__, fields
     return Unstored.__name__, {"name": type(constraint).__name__}
 
 
@@ -141,6 +140,8 @@ def _pack(labels: Any) -> Array:
     names = json.dumps(list(labels.names), default=_plain)
     columns = {}
     for n, (_, level) in enumerate(levels.items()):
+        if isinstance(level.dtype, pd.CategoricalDtype):
+            level = level.astype(level.dtype.categories.dtype if level.notna().all() else object)
         try:
             pa.array(level)
         except pa.ArrowException:

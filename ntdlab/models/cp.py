@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from functools import reduce
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, Key, Split, namespace
+from ..algebra.arrays import Array, Blocks, Key, Split, namespace, other_axes
 from ..algebra.kronecker import Kronecker
 from ..algebra.memo import Memo
 from ..algebra.products import khatri_rao
 from .network import Bond, Network, factor_gram
+
+if TYPE_CHECKING:
+    from .cellwise import Design
 
 
 class CP(Network):
@@ -43,11 +47,12 @@ class CP(Network):
         grams = [factor_gram(parts, mode, memo) for mode in range(self.order) if mode != key]
         return Kronecker((None, reduce(np.multiply, grams)))
 
-    def design(self, parts: Blocks, mode: int) -> Callable[[Array], Array]:
-        from .cellwise import hadamard_rows, stack
+    def design(self, parts: Blocks, mode: int, memo: Memo) -> Callable[[Array], "Design"]:
+        from .cellwise import Design
 
-        stacked = stack(parts, [n for n in range(self.order) if n != mode])
-        return lambda cells: hadamard_rows(*stacked[:3], cells)
+        others, rank = other_axes(self.order, mode), parts[mode].shape[1]
+        factors = tuple(self.padded_rows(parts, n, memo) for n in others)
+        return lambda cells: Design(factors, tuple(cells[n] for n in others), rank)
 
     def bonds(self, parts: Blocks) -> list[Bond]:
         weights: Bond = (("core", 0),) if "core" in parts else ()

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from ..algebra.arrays import Array, Blocks, Key, Split, along, namespace
 from ..algebra.kronecker import Kronecker
 from ..algebra.memo import Memo
+
+if TYPE_CHECKING:
+    from .cellwise import Design
 
 Bond = tuple[tuple[Key, int], ...]
 """The (key, axis) pairs that share one component index."""
@@ -49,11 +52,8 @@ class Network(ABC):
         """Return ``L*L`` for this part."""
 
     @abstractmethod
-    def design(self, parts: Blocks, mode: int) -> Callable[[Array], Array]:
-        """Return the function from (order, n) cells to their (n, width) design rows.
-
-        The model's value at a cell is its design row times the matching row of `rows`.
-        """
+    def design(self, parts: Blocks, mode: int, memo: Memo) -> Callable[[Array], "Design"]:
+        """Return the function from (order, n) cells to what multiplies their `rows` there."""
 
     @abstractmethod
     def bonds(self, parts: Blocks) -> list[Bond]:
@@ -76,6 +76,14 @@ class Network(ABC):
         """Return a mode's part as a row-major (size, width) matrix."""
         rows = np.moveaxis(part, self.mode_axis, 0)
         return np.ascontiguousarray(rows).reshape(len(rows), -1)
+
+    def padded_rows(self, parts: Blocks, mode: int, memo: Memo) -> Array:
+        """Return `rows` as the compiled kernels read them."""
+        from .cellwise import padded
+
+        part = parts[mode]
+        matrix = part if part.ndim == 2 else self.rows(part)
+        return memo(("padded", mode), (part,), lambda: padded(matrix))
 
     def from_rows(self, rows: Array, like: Array) -> Array:
         """Undo `rows`."""
@@ -101,11 +109,11 @@ class Network(ABC):
     def at(self, parts: Blocks, cells: Array) -> Array:
         """Return the model's values at (order, n) cells."""
         mode = next(key for key in parts if isinstance(key, int))
-        design, rows = self.design(parts, mode), self.rows(parts[mode])
+        design, rows = self.design(parts, mode, Memo()), self.rows(parts[mode])
         values = np.empty(cells.shape[1])
         for start in range(0, len(values), step := 1 << 14):
             some = np.ascontiguousarray(cells[:, start : start + step], dtype=np.int32)
-            values[start : start + step] = np.vecdot(design(some), rows[some[mode]])
+            values[start : start + step] = np.vecdot(design(some).matrix(), rows[some[mode]])
         return values
 
     def _any_split(self, parts: Blocks) -> Split:

@@ -1,6 +1,6 @@
 """The named models, and the checks on their rank, smoothing and structure."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import prod, sqrt
 from typing import Any
@@ -39,10 +39,9 @@ def smoothing_extension(rank: int, theta: float, order: int, mode: int) -> Array
 
 
 def _per_mode(rank: Any, count: int, what: str) -> Ranks:
-    ranks = tuple(rank) if isinstance(rank, Iterable) and not isinstance(rank, str) else None
-    if ranks is None:
+    if isinstance(rank, str) or not np.iterable(rank):
         return (whole_number(rank, "rank", least=1),) * count
-    if len(ranks) != count:
+    if len(ranks := tuple(rank)) != count:
         raise ValueError(f"rank needs one integer or {count} of them ({what}), got {ranks}")
     return tuple(None if r is None else whole_number(r, "rank", least=1) for r in ranks)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from ..algebra.kronecker import Kronecker
 from ..algebra.memo import Memo
 from ..algebra.products import to_front
 from .network import Bond, Network
+
+if TYPE_CHECKING:
+    from .cellwise import Design
 
 
 class Train(Network):
@@ -49,16 +53,19 @@ class Train(Network):
             right = np.tensordot(parts[mode] @ right, parts[mode], ((1, 2), (1, 2)))
         return Kronecker((left if key else None, None, right if key != self.order - 1 else None))
 
-    def design(self, parts: Blocks, mode: int) -> Callable[[Array], Array]:
-        matrices = [np.ascontiguousarray(to_front(parts[n], 1)) for n in range(self.order)]
+    def design(self, parts: Blocks, mode: int, memo: Memo) -> Callable[[Array], "Design"]:
+        from .cellwise import Design
 
-        def rows(cells: Array) -> Array:
+        matrices = [np.ascontiguousarray(to_front(parts[n], 1)) for n in range(self.order)]
+        width = matrices[mode][0].size
+
+        def rows(cells: Array) -> Design:
             left = right = np.ones((cells.shape[1], 1, 1))
             for n in range(mode):
                 left = left @ matrices[n][cells[n]]
             for n in range(self.order - 1, mode, -1):
                 right = matrices[n][cells[n]] @ right
-            return (left.mT * right.mT).reshape(cells.shape[1], -1)
+            return Design.of((left.mT * right.mT).reshape(cells.shape[1], width))
 
         return rows
 

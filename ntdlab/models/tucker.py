@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from ..algebra.kronecker import Kronecker
 from ..algebra.memo import Memo
 from ..algebra.products import from_front, mode_products, to_front, unfold
 from .network import Bond, Network, factor_gram
+
+if TYPE_CHECKING:
+    from .cellwise import Design
 
 
 class Tucker(Network):
@@ -58,24 +62,41 @@ class Tucker(Network):
             return others
         return Kronecker((None, unfold(parts["core"], key) @ unfold(others(parts["core"]), key).T))
 
-    def design(self, parts: Blocks, mode: int) -> Callable[[Array], Array]:
-        from .cellwise import core_rows, stack
+    def design(self, parts: Blocks, mode: int, memo: Memo) -> Callable[[Array], "Design"]:
+        from .cellwise import Design, kronecker_rows
 
-        whole, others = self._groups(parts, mode)
-        stacked, core = stack(parts, others), parts["core"].transpose(*whole, *others, mode)
-        slabs = np.ascontiguousarray(core, float).reshape(-1, prod(stacked[3]), core.shape[-1])
-        return lambda cells: core_rows(*stacked, cells, slabs, self._slab(parts, whole, cells))
+        whole, factors = self._groups(parts, mode)
+        core = np.ascontiguousarray(parts["core"].transpose(*whole, *factors, mode), float)
+        slabs = core.reshape(prod(core.shape[: len(whole)]), -1, core.shape[-1])
+
+        def rows(cells: Array) -> Design:
+            out = np.empty((cells.shape[1], core.shape[-1]))
+            for some, products in kronecker_rows(factors, cells, np.ones(len(out))):
+                if whole:
+                    own = slabs[self._slab(parts, whole, cells[:, some])]
+                    out[some] = (products[:, None] @ own)[:, 0]
+                else:
+                    out[some] = products @ slabs[0]
+            return Design.of(out)
+
+        return rows
 
     def scatter(self, parts: Blocks, pieces: list[tuple[Array, Array]]) -> Array:
-        from .cellwise import scatter_core, stack
+        from .cellwise import add_rows, kronecker_rows
 
-        whole, modes = self._groups(parts)
-        stacked = stack(parts, modes)
-        core = np.zeros([parts["core"].shape[n] for n in whole + modes])
-        slabs = core.reshape(-1, prod(stacked[3]))
+        whole, factors = self._groups(parts)
+        modes = [*whole, *factors]
+        core = np.zeros([parts["core"].shape[n] for n in modes])
+        # With no mode left whole, a matrix product takes care of the last factor.
+        last = None if whole else factors.pop(modes[-1])
+        flat = core.reshape(-1, prod(core.shape[len(whole) if whole else -1 :]))
         for cells, values in pieces:
-            scatter_core(*stacked, cells, values, slabs, self._slab(parts, whole, cells))
-        return core.transpose(np.argsort(whole + modes))
+            for some, products in kronecker_rows(factors, cells, values):
+                if last is None:
+                    add_rows(flat, self._slab(parts, whole, cells[:, some]), products)
+                else:
+                    flat += products.T @ last[cells[modes[-1], some]]
+        return core.transpose(np.argsort(modes))
 
     def cut(self, key: Key, parts: Blocks, box: tuple[slice, ...]) -> tuple[object, ...]:
         if isinstance(key, int):
@@ -85,13 +106,12 @@ class Tucker(Network):
     def bonds(self, parts: Blocks) -> list[Bond]:
         return [((mode, 1), ("core", mode)) for mode in range(self.order) if mode in parts]
 
-    def _groups(self, parts: Blocks, skip: int = -1) -> tuple[list[int], list[int]]:
-        """Return the modes left whole, and those with a factor apart from ``skip``."""
-        modes = range(self.order)
-        return [n for n in modes if n not in parts], [n for n in modes if n in parts and n != skip]
+    def _groups(self, parts: Blocks, skip: int = -1) -> tuple[list[int], dict[int, Array]]:
+        """Return the modes left whole, and the row-major factors apart from that of ``skip``."""
+        whole = [n for n in range(self.order) if n not in parts]
+        modes = (n for n in range(self.order) if n in parts and n != skip)
+        return whole, {n: np.ascontiguousarray(parts[n], float) for n in modes}
 
     def _slab(self, parts: Blocks, whole: list[int], cells: Array) -> Array:
         """Return each cell's position among the modes left whole."""
-        if not whole:
-            return np.zeros(cells.shape[1], np.intp)
         return np.ravel_multi_index(tuple(cells[whole]), [parts["core"].shape[n] for n in whole])

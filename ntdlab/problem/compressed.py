@@ -11,6 +11,7 @@ from ..algebra.memo import Memo
 from ..algebra.products import mode_product
 from ..models import Model
 from ..models.tucker import Tucker
+from ..tensors.data import Storage
 from ..tensors.dense import Dense, Tiled
 from ..tensors.tile import Preparation
 from .dense import DenseContractions
@@ -20,8 +21,10 @@ LEAST_WORK = 1e7
 LEAST_RATIO = 3
 
 
-def compressed_sizes(storage: Tiled, model: Model) -> dict[int, int]:
+def compressed_sizes(storage: Storage, model: Model) -> dict[int, int]:
     """Return the size to which to compress each mode; none, if compression would not pay."""
+    if not isinstance(storage, Tiled):
+        return {}
     sizes, widths = list(storage.shape), {}
     for mode, shape in model.part_shapes.items():
         if isinstance(mode, int):
@@ -37,8 +40,8 @@ def compressed_sizes(storage: Tiled, model: Model) -> dict[int, int]:
     return chosen if pays and ends & chosen.keys() else {}
 
 
-def compress(storage: Tiled, sizes: dict[int, int], rng: np.random.Generator) -> Blocks:
-    """Return an orthogonal Tucker approximation of the data, made in three passes.
+def compress(storage: Tiled, sizes: dict[int, int], steps: int, rng: np.random.Generator) -> Blocks:
+    """Return an orthogonal Tucker approximation of the data, made in ``2 steps + 1`` passes.
 
     This is subspace iteration from random bases. Only the pivot's step reads the data; the other
     modes are refined on what that pass leaves.
@@ -54,7 +57,7 @@ def compress(storage: Tiled, sizes: dict[int, int], rng: np.random.Generator) ->
     passes = DenseContractions(storage, Tucker(len(shape)), {k: p.shape for k, p in parts.items()})
     (pivot,), _ = passes.split
     others = [mode for mode in sizes if mode != pivot]
-    for mode in [*others, pivot, *others]:
+    for mode in [*others, *[pivot, *others] * steps]:
         parts = {**parts, "core": passes.cross(parts, "core")}
         parts = {**parts, mode: orthonormal(passes.cross(parts, mode))}
     return {**parts, "core": np.ascontiguousarray(passes.cross(parts, "core"))}
@@ -71,6 +74,7 @@ class CompressedContractions:
             shapes[mode][self._axis] = basis.shape[1]
         small = Dense(core, None, Preparation(core.dtype.name))
         self._passes, self._memo = DenseContractions(small, model.network, shapes), Memo()
+        self.work = self._passes.work
 
     def cross(self, parts: Blocks, key: Key) -> Array:
         projected = {

@@ -12,7 +12,7 @@ from ..algebra.arrays import Array, Blocks, Key, Split, beside, to_host
 from ..algebra.memo import Memo
 from ..models.network import Network
 from ..tensors.dense import Box, Tiled
-from ..tensors.tile import Tile
+from ..tensors.tile import Operand, Tile
 from .request import Request
 
 Products = tuple[tuple[Array, ...], Any]
@@ -25,10 +25,11 @@ class _OnTile:
 
     network: Network
     split: Split
+    of: Operand
 
     def multiply(self, side: int, tile: Tile, parts: Blocks) -> Products:
         other = self.network.side(_beside(parts, tile.values), self.split, 1 - side)
-        return (tile.product(self.split, side, other),), ()
+        return (tile.product(self.split, side, other, self.of),), ()
 
     def scan(self, side: int, request: Request, tile: Tile, parts: Blocks) -> Products:
         parts = _beside(parts, tile.values)
@@ -57,10 +58,12 @@ class DenseContractions:
     other side. So a least-squares sweep makes two passes, whatever the order.
     """
 
-    def __init__(self, storage: Tiled, network: Network, shapes: dict[Key, Any]) -> None:
+    def __init__(
+        self, storage: Tiled, network: Network, shapes: dict[Key, Any], of: Operand = "values"
+    ) -> None:
         self.storage, self.network = storage, network
         self.split = network.split(shapes, storage.axes)
-        self._on_tile = _OnTile(network, self.split)
+        self._on_tile = _OnTile(network, self.split, of)
         self._side = {key: network.side_of(self.split, key) for key in shapes}
         self._keys = [[key for key in shapes if self._side[key] == side] for side in (0, 1)]
         self._memo = Memo()
@@ -72,7 +75,7 @@ class DenseContractions:
         """About how many bytes the passes need."""
 
     def cross(self, parts: Blocks, key: Key) -> Array:
-        """Return ``L*(x)`` for this part."""
+        """Return ``L*(x)`` for this part, or ``L*`` of whatever else the passes are ``of``."""
         side = self._side[key]
         kept = self._memo(
             side,

@@ -24,6 +24,7 @@ from .compressed import CompressedContractions
 from .dense import DenseContractions
 from .quadratic import Quadratic
 from .request import Request
+from .weighted import WeightedContractions
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,15 @@ class Problem:
     """
 
     def __init__(
-        self, storage: Storage, summary: Summary, model: Model, beta: float, free: dict[Key, Terms]
+        self,
+        storage: Storage,
+        summary: Summary,
+        model: Model,
+        beta: float,
+        free: dict[Key, Terms],
+        approximation: Blocks | None = None,
     ) -> None:
+        """With an ``approximation`` from `compress`, that stands in for the data."""
         self.storage, self.summary, self.model, self.free = storage, summary, model, free
         precision: Any = np.finfo(storage.dtype.name)
         self.loss = Loss(beta, floor=float(precision.tiny) ** (1 / 3) * summary.peak)
@@ -65,13 +73,16 @@ class Problem:
         self.fill = summary.weight / prod(storage.shape)
         """The mean weight of a cell."""
         self.plain = beta == 2 and not storage.weighted
-        """Whether this is least squares without weights, so that `quadratic` is exact."""
-        self.passes = self._contractions()
+        """Whether this is least squares without weights."""
+        self.passes = self._contractions(approximation)
+        self._weighted = self._weighted_contractions()
+        self.exact = self.plain or self._weighted is not None
+        """Whether `quadratic` is the loss itself."""
         self._memo = Memo()
         self._penalised = {key: terms for key, terms in free.items() if terms.l1 or terms.l2}
         self._first, *_ = free
         *_, self._last = free
-        self._cancels = sqrt(precision.eps) * summary.squares
+        self._cancels = 0.0 if approximation else sqrt(precision.eps) * summary.squares
 
         def request(kind: Any, dense_background: float) -> Request:
             background = storage.background if self.sparse else dense_background
@@ -81,26 +92,30 @@ class Problem:
         self._imputed = request("imputed", 1.0)
         self._opening = self._nothing = request("none", 0.0)
 
-    def _contractions(self) -> Any:
+    def _contractions(self, approximation: Blocks | None) -> Any:
+        if approximation:
+            return CompressedContractions(approximation, self.model)
         kind: Any = DenseContractions
         if self.sparse:
             from .sparse import SparseContractions as kind
         return kind(self.storage, self.model.network, self.model.part_shapes)
 
-    def approximated(self, approximation: Blocks) -> "Problem":
-        """Return this plain problem with a Tucker approximation in place of the data."""
-        twin = Problem(self.storage, self.summary, self.model, 2.0, self.free)
-        twin.passes, twin._cancels = CompressedContractions(approximation, self.model), 0.0
-        return twin
+    def _weighted_contractions(self) -> WeightedContractions | None:
+        model, storage = self.model, self.storage
+        if isinstance(storage, Entries) or not storage.weighted or self.loss.beta != 2:
+            return None
+        if not model.has_weights or model.structure or "core" in self.free:
+            return None
+        return passes if (passes := WeightedContractions(storage, model)).pays else None
 
     @property
     def pass_work(self) -> float:
         """About how many multiplications the passes of a sweep make."""
-        return float(self.passes.work)
+        return float((self._weighted or self.passes).work)
 
     @property
     def block_work(self) -> float:
-        """About how many multiplications the rest of a sweep is worth, Python's overhead included."""
+        """About how many multiplications the rest of a sweep is worth, with Python's overhead."""
         return sum(3e6 + 8 * self.descent_work(key) for key in self.free)
 
     def descent_work(self, key: Key) -> float:
@@ -131,24 +146,35 @@ class Problem:
     def quadratic(self, blocks: Blocks, key: Key) -> Quadratic:
         """Return the least-squares problem of one block.
 
-        Under weights it is that of the data imputed from the model, which lies above the true
+        Unless `exact`, it is that of the data imputed from the model, which lies above the true
         loss and touches it at the model, so that lowering one lowers the other.
         """
-        if self.plain:
-            others = [block for name, block in blocks.items() if name != key]
+        if self.exact:
+            others = _others(blocks, key)
             return self._memo(("quadratic", key), others, lambda: self._quadratic(blocks, key))
         return self._quadratic(blocks, key)
 
     def _quadratic(self, blocks: Blocks, key: Key) -> Quadratic:
         parts, name = self.parts(blocks), self.model.owner[key]
-        gram, terms = self._gram(blocks, parts, key), self.free[key]
+        part, terms = self.model.parts[name], self.free[key]
+        if self._weighted:
+            cross = part.pull_back(blocks, key, self._weighted.cross(parts, name))
+            rows: Any = self._weighted.gram(parts, name)
+            return Quadratic(cross, part.gram(blocks, key, rows), terms.l1, terms.l2)
+        gram = self.gram(blocks, key)
         if self.storage.weighted:
             (cross,) = self._contract(blocks, parts, key, self._imputed, stale=key != self._first)
             if rest := 1 - self._imputed.background:
                 cross = cross + rest * gram(blocks[key])
         else:
-            cross = self.model.parts[name].pull_back(blocks, key, self.passes.cross(parts, name))
+            cross = part.pull_back(blocks, key, self.passes.cross(parts, name))
         return Quadratic(cross, gram, terms.l1, terms.l2)
+
+    def gram(self, blocks: Blocks, key: Key) -> Kronecker:
+        """Return ``L*L``."""
+        name = self.model.owner[key]
+        outer = self.model.network.gram(self.parts(blocks), name, self._memo)
+        return self.model.parts[name].gram(blocks, key, outer)
 
     def gradient(self, blocks: Blocks, key: Key) -> tuple[Array, Array]:
         """Return ``L*(w x m^(beta-2))`` and ``L*(w m^(beta-1))`` plus the penalties' gradient.
@@ -170,20 +196,21 @@ class Problem:
             denominator = denominator + terms.l1 + terms.l2 * blocks[key]
         return numerator, denominator
 
-    def each_run(self, blocks: Blocks, key: int, function: Callable[[Run, Array], None]) -> None:
+    def each_run(self, blocks: Blocks, key: int, function: Callable[[Run, Any], None]) -> None:
         """Call ``function(run, design)`` on the listed cells of a block that `Model.has_rows`."""
         part = self.model.parts[key]
         self._opening = self._nothing if key == self._first else self._opening
 
-        def visit(run: Run, design: Array) -> None:
-            function(run, np.ascontiguousarray(part.pull_back(blocks, key, design)))
+        def visit(run: Run, design: Any) -> None:
+            function(run, design.of(part.pull_back(blocks, key, design.matrix())))
 
-        self.passes.each_run(self.parts(blocks), key, visit)
+        plain = (parts := self.parts(blocks))[key] is blocks[key]
+        self.passes.each_run(parts, key, function if plain else visit)
 
     def score(self, blocks: Blocks, direct: bool = False) -> Score:
         """Return the score. Plain least squares needs no pass unless it is nearly exact."""
         squares = -1.0
-        if self.plain and not direct:
+        if not direct and (self.plain or self._posed(blocks)):
             block, quadratic = blocks[self._last], self.quadratic(blocks, self._last)
             gain = (block * (quadratic.gram(block) - 2 * quadratic.cross)).sum(dtype=float)
             squares = max(self.summary.squares + float(gain), 0.0)
@@ -196,13 +223,18 @@ class Problem:
 
     def loss_along(self, blocks: Blocks, key: Key) -> Callable[[Array], float]:
         """Return the function from a new value of one block to the change in the loss."""
-        if self.plain:
+        if self.exact:
             return partial(self.quadratic(blocks, key).change, blocks[key])
         before = self.score(blocks, direct=True).loss
         return lambda block: self.score({**blocks, key: block}, direct=True).loss - before
 
+    def _posed(self, blocks: Blocks) -> bool:
+        """Whether the last block's exact problem is at hand, and all weights are 0 or 1."""
+        binary = self.summary.weight == self.summary.count
+        return binary and self._memo.has(("quadratic", self._last), _others(blocks, self._last))
+
     def _direct(self, blocks: Blocks, request: Request) -> tuple[float, float]:
-        """Sum over the cells. The pass also starts the next sweep, if that opens as the last did."""
+        """Sum over the cells. The pass also starts the next sweep, if that opens as before."""
         parts = self.parts(blocks)
         divergence, squares = self.passes.score(parts, self.model.owner[self._first], request)
         if background := self.storage.background:
@@ -212,16 +244,11 @@ class Problem:
             divergence, squares = divergence + background * total, squares + energy
         return max(float(divergence), 0.0), max(float(squares), 0.0)
 
-    def _gram(self, blocks: Blocks, parts: Blocks, key: Key) -> Kronecker:
-        name = self.model.owner[key]
-        outer = self.model.network.gram(parts, name, self._memo)
-        return self.model.parts[name].gram(blocks, key, outer)
-
     def _everywhere(self, blocks: Blocks, parts: Blocks, key: Key, beta: float) -> Array:
         """Return ``L*(m^(beta-1))`` for beta 1 or 2, which needs no pass."""
         if beta == 1:
             return self.model.totals(blocks, parts, key)
-        return self._gram(blocks, parts, key)(blocks[key])
+        return self.gram(blocks, key)(blocks[key])
 
     def _contract(
         self, blocks: Blocks, parts: Blocks, key: Key, request: Request, stale: bool = False
@@ -230,3 +257,7 @@ class Problem:
         self._opening = request if key == self._first else self._opening
         arrays = self.passes.contract(parts, name, request, stale)
         return [self.model.parts[name].pull_back(blocks, key, array) for array in arrays]
+
+
+def _others(blocks: Blocks, key: Key) -> list[Array]:
+    return [block for name, block in blocks.items() if name != key]

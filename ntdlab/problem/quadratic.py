@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..algebra.arrays import Array, inner
-from ..algebra.kronecker import Kronecker
+from ..algebra.kronecker import Kronecker, RowGrams
 
 
 @dataclass(frozen=True)
@@ -11,7 +11,7 @@ class Quadratic:
     """``<B, gram(B)> / 2 - <cross, B> + l1 sum(B) + l2 ||B||^2 / 2`` for a nonnegative block B."""
 
     cross: Array
-    gram: Kronecker
+    gram: Kronecker | RowGrams
     l1: float = 0.0
     l2: float = 0.0
 

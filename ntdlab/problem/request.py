@@ -40,6 +40,7 @@ class Request:
         self, x: Array, model: Array, weights: Array | None
     ) -> tuple[tuple[Array, ...], tuple[float, ...]]:
         arrays: tuple[Array, ...] = ()
+        numerator = None
         if self.kind == "gradient":
             numerator, power = self.loss.terms(x, model)
             arrays = (numerator if weights is None else numerator * weights,)
@@ -49,18 +50,20 @@ class Request:
         elif self.kind == "imputed":
             residual = x - model if weights is None else weights * (x - model)
             arrays = (residual + (model if self.background == 1 else self.background * model),)
-        return arrays, self._sums(x, model, weights) if self.scored else ()
+        return arrays, self._sums(x, model, weights, numerator) if self.scored else ()
 
-    def _sums(self, x: Array, model: Array, weights: Array | None) -> tuple[float, float]:
+    def _sums(
+        self, x: Array, model: Array, weights: Array | None, numerator: Array | None
+    ) -> tuple[float, float]:
         xp, residual = namespace(x), x - model
         seen = residual if weights is None else residual * xp.astype(weights > 0, x.dtype)
         squares = inner(seen, seen)
         if self.loss.beta == 2 and weights is None:
             divergence = squares / 2
         else:
-            divergence = self.loss.divergence(x, model, weights)
+            divergence = self.loss.divergence(x, model, weights, numerator)
         if self.sparse and self.background:
-            beta = self.loss.beta
-            divergence -= self.background * float(xp.sum(model**beta)) / beta
-            squares -= inner(model, model)
+            energy = inner(model, model)
+            total = energy / 2 if self.loss.beta == 2 else float(xp.sum(model))
+            divergence, squares = divergence - self.background * total, squares - energy
         return divergence, squares

@@ -2,8 +2,10 @@
 
 from math import sqrt
 
+import numpy as np
+
 from ..algebra.arrays import Array, Blocks, Key, inner
-from ..constraints import Constraint
+from ..constraints import Constraint, Simplex
 from ..problem import Problem, Quadratic
 
 
@@ -41,7 +43,7 @@ def accelerated_descent(
     quadratic: Quadratic, constraint: Constraint, block: Array, steps: int, settle: float
 ) -> Array:
     """Run Nesterov's projected gradient until a move is below ``settle`` times the first."""
-    lipschitz, t = quadratic.lipschitz(), 1.0
+    lipschitz, t = _lipschitz_within(quadratic, constraint, block), 1.0
     first = _step(quadratic, constraint, block, lipschitz)
     enough = settle**2 * inner(first - block, first - block)
     point = ahead = first
@@ -53,6 +55,15 @@ def accelerated_descent(
         t = t if inner(stride, move) > 0 else 1.0  # restart once the momentum points uphill
         ahead = point + (t - 1) / (t := _nesterov(t)) * move
     return point if quadratic.change(first, point) <= 0 else first
+
+
+def _lipschitz_within(quadratic: Quadratic, constraint: Constraint, block: Array) -> float:
+    """Moves on a simplex sum to zero, which rules out a nonnegative Gram's steepest direction."""
+    lipschitz = quadratic.lipschitz()
+    if not (isinstance(constraint, Simplex) and block.ndim == 2 and constraint.axis in (1, -1)):
+        return lipschitz
+    centred = quadratic.gram.through(np.eye(block.shape[1]) - 1 / block.shape[1], 1)
+    return max(centred.norm() + quadratic.l2, 1e-4 * lipschitz)  # or rounding would steer
 
 
 def _step(quadratic: Quadratic, constraint: Constraint, block: Array, lipschitz: float) -> Array:

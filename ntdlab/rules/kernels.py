@@ -64,6 +64,28 @@ def descend_columns(
 
 
 @kernel
+def descend_rows(rows: Array, linear: Array, grams: Array, limits: Any) -> None:
+    """Solve in place for the rows of a factor, each with its own Gram matrix."""
+    l2, lower, upper, sweeps, settle = limits
+    size, rank = rows.shape
+    for i in range(size):
+        opening = 0.0
+        for sweep in range(sweeps):
+            moved = 0.0
+            for r in range(rank):
+                old, curvature = rows[i, r], grams[i, r, r] + l2
+                if curvature > 0:
+                    residual = linear[i, r] - l2 * old
+                    for s in range(rank):
+                        residual -= grams[i, r, s] * rows[i, s]
+                    rows[i, r] = min(max(old + residual / curvature, lower), upper)
+                    moved += curvature * (rows[i, r] - old) ** 2
+            opening = moved if sweep == 0 else opening
+            if moved <= settle * opening:
+                break
+
+
+@kernel
 def descend_cubes(
     cubes: Array, linear: Array, first: Array, second: Array, third: Array, limits: Any
 ) -> None:

@@ -8,7 +8,9 @@ import numpy as np
 
 from ..algebra.arrays import Array, Blocks, Key
 from ..algebra.compiled import kernel
+from ..algebra.lanes import NARROW, store
 from ..constraints import Box
+from ..models.cellwise import Design, design_lanes
 from ..problem import Problem
 from ..tensors.entries import Run
 
@@ -36,7 +38,7 @@ def rowwise(problem: Problem, blocks: Blocks, key: Key) -> Array:
     limits = terms.l2, float(terms.constraint.lower), float(terms.constraint.upper)
     loss = problem.loss
 
-    def solve(run: Run, design: Array) -> None:
+    def solve(run: Run, design: Design) -> None:
         weights = _NO_WEIGHTS if run.weights is None else run.weights
         cells = run.starts, design, run.values, weights, background
         _descend(rows[run.rows], *cells, slope, *limits, loss.beta == 1, loss.floor, SWEEPS)
@@ -49,7 +51,7 @@ def rowwise(problem: Problem, blocks: Blocks, key: Key) -> Array:
 def _descend(
     rows: Array,
     starts: Array,
-    design: Array,
+    design: Design,
     values: Array,
     weights: Array,
     background: float,
@@ -66,23 +68,25 @@ def _descend(
     for row in range(len(rows)):
         longest = max(longest, starts[row + 1] - starts[row])
     columns, linear = np.empty((rank, longest)), np.empty(rank)
+    line = np.empty(rank + NARROW)
     model, data, weight = np.empty(longest), np.empty(longest), np.empty(longest)
     for row in range(len(rows)):
         first, count = starts[row], starts[row + 1] - starts[row]
-        for r in range(rank):
-            linear[r] = slope[r]
         for n in range(count):
             cell = np.uintp(first + n)
             weight[n] = weights[cell] if len(weights) else 1.0
             data[n] = values[cell] * weight[n]
-            total = floor
+            model[n] = floor
+            for p in range(0, rank, NARROW):
+                store(line, p, design_lanes(design, cell, p))
             for r in range(rank):
-                columns[r, n] = design[cell, r]
-                total += rows[row, r] * design[cell, r]
-            model[n] = total
-            if kl and weight[n] != background:
-                for r in range(rank):
-                    linear[r] += (weight[n] - background) * design[cell, r]
+                columns[r, n] = line[r]
+        for r in range(rank):
+            value, excess = rows[row, r], 0.0
+            for n in range(count):
+                model[n] += value * columns[r, n]
+                excess += (weight[n] - background) * columns[r, n]
+            linear[r] = slope[r] + (excess if kl else 0.0)
         for _ in range(sweeps):
             for r in range(rank):
                 value, pull, bend = rows[row, r], 0.0, 0.0

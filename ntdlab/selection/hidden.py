@@ -68,8 +68,9 @@ class Holdout:
             cells = self.weights.sum() + self.zero_weight * prod(fit.model.shape)
             mean = self.weights @ self.values / cells
             floor = FLOOR * min(mean, self.values[self.values > 0].min())
-        parts = (np.array_split(array, GROUPS) for array in (self.values, model, self.weights))
-        losses = [Loss(beta, floor).divergence(*part) for part in zip(*parts, strict=True)]
+        arrays = self.values, np.maximum(model, floor), self.weights
+        parts = (np.array_split(array, GROUPS) for array in arrays)
+        losses = [Loss(beta, 1e-30 * floor).divergence(*part) for part in zip(*parts, strict=True)]
         return np.array(losses) + self._loss_at_zeros(fit, beta) / GROUPS
 
     def _loss_at_zeros(self, fit: Fit, beta: float) -> float:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from ..algebra.arrays import Blocks, Key
+from ..constraints import is_cone
 from ..problem import Problem
 from ..rules import Rule
 from ..rules.gradient import MomentumStep, gradient_step
 from ..rules.multiplicative import multiplicative, reviving
-from .sweeps import Iterate, Rescale, alternate, extrapolate, full_gradient
+from .mending import mended
+from .sweeps import Iterate, Rescale, alternate, boldly_at_first, extrapolate, full_gradient
 
 
 def _fastest(problem: Problem, key: Key) -> Rule:
@@ -21,14 +24,14 @@ def _fastest(problem: Problem, key: Key) -> Rule:
     if problem.loss.beta == 2:
         from ..rules.hals import Hals
 
-        return Hals()
+        return Hals.balanced(problem, key)
     return reviving
 
 
 def _fully_solved(problem: Problem, key: Key) -> Rule:
-    from ..rules.hals import FULL_SOLVE
+    from ..rules.hals import Hals
 
-    return FULL_SOLVE
+    return Hals.exhaustive(problem, key)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Method:
         momentum_rule: A rule with momentum of its own, to use in place of `extrapolate`.
         needs_least_squares: Other losses have no quadratic to solve and no Lipschitz constant.
         slow: Whether it can sit on a plateau, and so needs more iterations and more patience.
+        tuned: Whether it may leave the textbook, as to revive dead components.
     """
 
     rule: Callable[[Problem, Key], Rule] | None
@@ -48,6 +52,7 @@ class Method:
     momentum_rule: Callable[[], Rule] | None = None
     needs_least_squares: bool = True
     slow: bool = False
+    tuned: bool = False
 
     def iterates(
         self, problem: Problem, blocks: Blocks, momentum: bool, rescale: Rescale = dict
@@ -59,13 +64,19 @@ class Method:
             rules = dict.fromkeys(problem.free, self.momentum_rule())
             return alternate(problem, blocks, rules, rescale)
         rules = {key: self.rule(problem, key) for key in problem.free}
-        return (extrapolate if momentum else alternate)(problem, blocks, rules, rescale)
+        sweeps = extrapolate if momentum else alternate
+        if not self.tuned:
+            return sweeps(problem, blocks, rules, rescale)
+        cones = all(is_cone(terms.constraint) for terms in problem.free.values())
+        if momentum and cones and problem.loss.beta != 2 and not problem.sparse:
+            sweeps = boldly_at_first
+        return mended(problem, blocks, partial(sweeps, problem, rules=rules, rescale=rescale))
 
 
 METHODS = {
-    "auto": Method(_fastest, momentum=True, needs_least_squares=False),
+    "auto": Method(_fastest, momentum=True, needs_least_squares=False, tuned=True),
     "mu": Method(lambda *_: multiplicative, needs_least_squares=False, slow=True),
-    "hals": Method(_fastest, momentum=True),
+    "hals": Method(_fastest, momentum=True, tuned=True),
     "bcd": Method(lambda *_: gradient_step, momentum=True, momentum_rule=MomentumStep, slow=True),
     "als": Method(_fully_solved),
     "pgd": Method(None, needs_least_squares=False, slow=True),

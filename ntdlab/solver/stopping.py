@@ -10,6 +10,7 @@ from ..problem import Problem
 from .sweeps import Iterate
 
 Converged = Callable[[Iterate], bool]
+MATURE = 100
 
 
 class Levelled:
@@ -17,6 +18,7 @@ class Levelled:
 
     A window that grows with the run sees slow progress that no single iteration shows. A plateau
     differs from the end in that progress on it speeds up, so the gain must be slowing as well.
+    The window of a short run says little, so there the bar is lower by ``(iterations / 100)^2``.
     """
 
     def __init__(self, problem: Problem, tol: float, slow: bool) -> None:
@@ -36,7 +38,8 @@ class Levelled:
             return False
         earlier, later = losses[-1 - 2 * half] - losses[-1 - half], losses[-1 - half] - loss
         slowing = later <= earlier + 1e-3 * self.tol * loss
-        return slowing and earlier + later <= self.tol * loss
+        tol = self.tol * min(1.0, len(losses) / MATURE) ** 2
+        return slowing and earlier + later <= tol * loss
 
 
 def nash_distance(problem: Problem, blocks: Blocks) -> float:

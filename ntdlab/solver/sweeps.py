@@ -1,6 +1,7 @@
 """Endless sequences of iterates: what one iteration of each kind of solver does."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ from ..algebra.arrays import Array, Blocks, Key, inner
 from ..constraints import Box
 from ..problem import Problem, Score
 from ..rules import Rule
+from .pace import Nesterov, OverRelaxation, Pace
 
 Rescale = Callable[[Blocks], Blocks]
+MOST_DAMPING = 30
 
 
 class Iterate(NamedTuple):
@@ -37,26 +40,45 @@ def extrapolate(
 ) -> Iterator[Iterate]:
     """Like `alternate`, but carry each block on past its update (Ang, Cohen, Gillis & Hien).
 
-    The weight grows while the loss falls. When the loss rises, the sweep's plain updates are taken
-    instead and the weight is cut. So the loss is not monotone, and the caller keeps the best point.
+    When the loss rises, the sweep's plain updates are taken instead and the weight is cut. So the
+    loss is not monotone, and the caller keeps the best point.
     """
-    weight, ceiling, last_loss = 0.5, 1.0, inf
-    anchor, first = blocks, True
+    pace: Pace = OverRelaxation() if problem.exact else Nesterov()
+    updates, last_loss, watched = blocks, inf, list(rules)[-1]
     while True:
-        plain = dict(anchor)
+        start, origins, updates = blocks, pace.origins(blocks, updates), dict(updates)
         for key, rule in rules.items():
-            plain[key] = ahead = rule(problem, blocks, key)
-            if not first:
-                ahead = _beyond(problem, key, plain[key], anchor[key], weight)
+            updates[key] = ahead = rule(problem, blocks, key)
+            if pace.weight:
+                ahead = _beyond(problem, key, ahead, origins[key], pace.weight)
             blocks = {**blocks, key: ahead}
         score = problem.score(blocks)
         yield Iterate(blocks := rescale(blocks), score)
-        anchor, first = rescale(plain), False
+        updates = rescale(updates)
         if score.loss <= last_loss:
-            weight, ceiling = min(ceiling, 1.05 * weight), min(1.0, 1.01 * ceiling)
+            pace.advance(start[watched], updates[watched])
         else:
-            blocks, weight, ceiling = anchor, weight / 1.5, weight
+            blocks = updates
+            pace.retreat()
         last_loss = score.loss
+
+
+def boldly_at_first(
+    problem: Problem, blocks: Blocks, rules: dict[Key, Rule], rescale: Rescale = dict
+) -> Iterator[Iterate]:
+    """Take quadratic steps, damped after each failure; if too many fail, use ``rules``."""
+    from ..rules.quadratic_step import quadratic_step
+
+    best, damping = Iterate(blocks, problem.score(blocks)), 1.0
+    while damping < MOST_DAMPING:
+        bold = dict.fromkeys(rules, partial(quadratic_step, damping=damping))
+        for iterate in extrapolate(problem, best.blocks, bold, rescale):  # type: ignore[arg-type]
+            if not iterate.score.loss < best.score.loss:
+                break
+            yield (best := iterate)
+            damping = max(damping / 1.05, 1.0)
+        damping *= 1.5
+    yield from extrapolate(problem, best.blocks, rules, rescale)
 
 
 def _beyond(problem: Problem, key: Key, new: Array, old: Array, weight: float) -> Array:

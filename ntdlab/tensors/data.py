@@ -1,7 +1,7 @@
 """From whatever the user passes to checked storage in safe units."""
 
-from dataclasses import dataclass
-from math import frexp, isinf, isnan, prod
+from dataclasses import dataclass, replace
+from math import frexp, inf, isinf, isnan, prod
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,15 @@ Storage = Tiled | Entries
 SAFE_EXPONENT = 24
 """Data whose peak is within this many powers of two of 1 is used as it is, without a copy."""
 SCARCE = 0.15
-"""Below this mean weight, listing the observed cells beats imputing the others."""
+"""Below this share of the cells, listing them beats a pass over all."""
 
 
 class NoSignalError(ValueError):
     """No cell of the data is both observed and nonzero."""
+
+
+class NothingObservedError(NoSignalError):
+    """Every cell of the data is missing."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,18 @@ class Data:
     @property
     def n_missing(self) -> int:
         return prod(self.storage.shape) - int(self.summary.count) if self.storage.weighted else 0
+
+    def with_zeros_unlisted(self) -> "Data":
+        """Return a dense array that is nearly all zeros as sparse data, and other data as it is."""
+        storage, nonzeros = self.storage, self.summary.count - self.summary.zeros
+        if storage.weighted or not _worth_listing(storage, nonzeros, nonzeros):
+            return self
+        assert isinstance(storage, Dense)
+        where = np.nonzero(storage.tile.values)
+        values = storage.tile.values[where].astype(float)
+        return replace(
+            self, storage=Entries(storage.shape, np.array(where, np.int32), values, None, 1.0)
+        )
 
     def empty_slices(self) -> dict[int, np.ndarray]:
         """Return the indices of the slices with no observed cell, by mode."""
@@ -83,22 +99,31 @@ def as_data(
     x: Any, modes: tuple[Mode, ...], mask: Any = None, absent: str = "zero", rescale: bool = True
 ) -> Data:
     """Check the values of ``x``, which `as_array` returned, and wrap them for the solver."""
-    storage = _storage(x, _as_mask(mask, x, modes), absent)
+    storage = _storage(x, mask := as_mask(mask, x, modes), absent)
+    unit = 1.0
+    if isinstance(storage, Tiled) and isinstance(mask, np.ndarray) and mask.dtype.kind == "f":
+        # Weights may lie beyond the range of the data's precision.
+        unit = unit if not 0 < (top := float(mask.max())) < inf else top
+        storage = storage.prepared(heaviest=unit)
     summary = storage.summary()
     if isnan(summary.greatest):
         assert isinstance(storage, Tiled)
         summary = (storage := _within_memory(storage.prepared(has_nan=True))).summary()
     if not summary.count:
-        raise NoSignalError("every cell of the data is missing")
+        raise NothingObservedError("every cell of the data is missing")
     if not summary.peak:
         raise NoSignalError("the data is all zeros, so there is nothing to decompose")
     if isinf(summary.peak):
         raise ValueError("the data contains infinity; mark such cells as missing, by NaN or mask")
-    exponent, heaviest = frexp(summary.peak)[1], summary.heaviest
-    exponent *= rescale and abs(exponent) > SAFE_EXPONENT
-    if exponent or heaviest != 1:
-        storage = _within_memory(storage.prepared(exponent=exponent, heaviest=heaviest))
+    exponent, heaviest = frexp(summary.peak)[1], unit * summary.heaviest
+    exponent *= abs(exponent) > SAFE_EXPONENT
+    changes: dict[str, Any] = {"exponent": exponent * rescale, "heaviest": heaviest}
+    if exponent and not rescale and isinstance(storage, Tiled):
+        changes["dtype"] = "float64"  # its squares would leave the range of float32
+    if exponent or heaviest != unit:
+        storage = _within_memory(storage.prepared(**changes))
         summary = storage.summary()
+    exponent *= rescale
     return Data(_listed_if_scarce(storage, summary), summary, modes, exponent, heaviest, absent)
 
 
@@ -121,7 +146,8 @@ def _storage(x: Any, mask: Any, absent: str) -> Storage:
     return _within_memory(Dense(x, mask, preparation))
 
 
-def _as_mask(mask: Any, x: Any, modes: tuple[Mode, ...]) -> Any:
+def as_mask(mask: Any, x: Any, modes: tuple[Mode, ...]) -> Any:
+    """Return ``mask`` unlabelled, in the shape of ``x`` and the order of its labels."""
     if mask is None:
         return None
     mask, shape = unlabel(aligned(mask, modes, "the mask"))[0], tuple(x.shape)
@@ -151,15 +177,21 @@ def _within_memory(storage: Any) -> Any:
 
 def _listed_if_scarce(storage: Storage, summary: Summary) -> Storage:
     """Return a dense array's observed cells as `Entries`, if few of them carry much weight."""
-    if summary.weight >= SCARCE * prod(storage.shape) or not isinstance(storage, Dense):
+    if not _worth_listing(storage, summary.weight, summary.count):
         return storage
-    tile, order = storage.tile, len(storage.shape)
-    if tile.xp is not np or summary.count * (order + 2) * (4 * order + 16) > available_memory():
-        return storage
+    assert isinstance(storage, Dense)
+    tile = storage.tile
     assert tile.weights is not None
     where = np.nonzero(tile.weights)
     values, weights = (array[where].astype(float) for array in (tile.values, tile.weights))
     return Entries(storage.shape, np.array(where, np.int32), values, weights, 0.0)
+
+
+def _worth_listing(storage: Storage, weight: float, count: float) -> bool:
+    if weight >= SCARCE * prod(storage.shape) or not isinstance(storage, Dense):
+        return False
+    order = len(storage.shape)
+    return storage.tile.xp is np and count * (order + 2) * (4 * order + 16) < available_memory()
 
 
 def _is_dask(x: Any) -> bool:

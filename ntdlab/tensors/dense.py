@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.arrays import Array
+from ..algebra.arrays import Array, along, other_axes
 from ..algebra.threads import slices
 from .summary import Summary
 from .tile import Preparation, Tile, memory_order
@@ -111,6 +111,21 @@ class Dense(Tiled):
 
     def tiles(self) -> Iterable[tuple[Box, Tile]]:
         return ((None, self.tile),)
+
+    def sampled(self, mode: int, count: int, rng: np.random.Generator) -> "Dense":
+        """Return about ``count`` slices, scaled so that their squared error estimates the whole.
+
+        Large slices are drawn more often, so that a few that dominate the loss are not missed.
+        """
+        values, weights = self.tile.values, self.tile.weights
+        axes = list(range(values.ndim))
+        squares = np.einsum(values, axes, values, axes, [mode]).astype(float)
+        chances = np.minimum(count * (1 / len(squares) + squares / squares.sum()) / 2, 1)
+        drawn = np.flatnonzero(rng.random(len(chances)) < chances)
+        scales = np.expand_dims(chances[drawn] ** -0.5, other_axes(values.ndim, mode))
+        where = along(mode, drawn)
+        mask = None if weights is None else weights[where]
+        return Dense(values[where] * scales.astype(self.dtype), mask, Preparation(self.dtype.name))
 
 
 class Streamed(Tiled):

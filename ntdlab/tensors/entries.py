@@ -52,11 +52,13 @@ class Entries:
     def runs(self, mode: int, length: int) -> list[Run]:
         """Return the cells sorted along ``mode``, in runs of about ``length`` cells or slices."""
         if mode not in self._runs:
-            index = self.cells[mode]
-            starts = np.append(0, np.bincount(index, minlength=self.shape[mode]).cumsum())
-            # NumPy sorts 16-bit keys by radix, in linear time.
-            digits = [index.astype(np.uint16), (index >> 16).astype(np.uint16)]
-            order = np.lexsort(digits[: 1 + (self.shape[mode] > 1 << 16)])
+            from scipy.sparse import coo_array
+
+            # Compressing the matrix of slices by cells is a counting sort.
+            index, count = self.cells[mode], len(self.values)
+            marks = np.ones(count, bool), (index, np.arange(count))
+            grouped = coo_array(marks, (self.shape[mode], count)).tocsr()
+            starts, order = grouped.indptr.astype(np.intp), grouped.indices
             work = starts + np.arange(len(starts))
             edges = np.unique(
                 np.searchsorted(work, np.linspace(0, work[-1], int(work[-1] / length) + 2))
@@ -66,8 +68,8 @@ class Entries:
                     slice(low, high),
                     starts[low : high + 1] - starts[low],
                     self.cells.take(some := order[starts[low] : starts[high]], axis=1),
-                    self.values[some],
-                    None if self.weights is None else self.weights[some],
+                    self.values.take(some),
+                    None if self.weights is None else self.weights.take(some),
                 )
                 for low, high in zip(edges, edges[1:], strict=False)  # noqa: RUF007
             ]
@@ -90,7 +92,7 @@ class Entries:
         if not (self.background and zeros):
             return listed
         return listed + Summary(
-            zeros, 0.0, 0.0, weight=zeros * self.background, heaviest=self.background
+            zeros, 0.0, 0.0, weight=zeros * self.background, heaviest=self.background, zeros=zeros
         )
 
     def observed_slices(self) -> list[np.ndarray]:

@@ -16,6 +16,8 @@ class Mode(NamedTuple):
         if own is None or new is None or len(own) != len(new) or not own.is_unique:
             return None
         found = own.get_indexer(new)
+        if (found < 0).any() and (as_text := own.map(str)).is_unique:
+            found = as_text.get_indexer(new.map(str))  # files keep labels of mixed types as text
         return None if (found < 0).any() else found
 
 

@@ -14,12 +14,14 @@ class Summary:
     count: float = 0.0
     least: float = np.inf
     greatest: float = -np.inf
+    """These two count a missing cell as a zero."""
     total: float = 0.0
     negative: float = 0.0
     """The sum of the magnitudes of the negative cells."""
     squares: float = 0.0
     weight: float = 0.0
     heaviest: float = 0.0
+    zeros: float = 0.0
 
     @classmethod
     def of(cls, values: Array, weights: Array | None) -> "Summary":
@@ -28,15 +30,15 @@ class Summary:
         count = weight = float(np.prod(values.shape))
         if not count:
             return cls()
-        observed, heaviest = values, 1.0
+        heaviest = 1.0
         if weights is not None:
-            observed = xp.where(weights > 0, values, xp.full_like(values, np.inf))
-            count = float(xp.count_nonzero(weights))
+            count = float(xp.count_nonzero(weights > 0))
             weight, heaviest = float(xp.sum(weights)), float(xp.max(weights))
-        least, total = float(xp.min(observed)), float(xp.sum(values))
+        least, total = float(xp.min(values)), float(xp.sum(values))
         negative = (float(xp.sum(xp.abs(values))) - total) / 2 if least < 0 else 0.0
+        zeros = count - float(xp.count_nonzero(values != 0)) if least <= 0 else 0.0
         greatest, squares = float(xp.max(values)), inner(values, values)
-        return cls(count, least, greatest, total, negative, squares, weight, heaviest)
+        return cls(count, least, greatest, total, negative, squares, weight, heaviest, zeros)
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(
@@ -48,6 +50,7 @@ class Summary:
             self.squares + other.squares,
             self.weight + other.weight,
             max(self.heaviest, other.heaviest),
+            self.zeros + other.zeros,
         )
 
     @property

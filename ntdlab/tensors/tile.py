@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,12 +11,16 @@ from ..algebra.arrays import Array, Split, beside, namespace, other_axes, to_hos
 from ..algebra.threads import in_shares, slices
 from .summary import Summary
 
-Cellwise = Callable[[Array, Array, Array | None], tuple[tuple[Array, ...], tuple[float, ...]]]
-"""From data, model and weights at some cells: the arrays to contract, and the sums to add up."""
+Operand = Literal["values", "weights", "weighted values"]
+Visit = tuple[tuple[Array, ...], tuple[float, ...]]
+"""What some cells give: the arrays to contract, and the sums to add up."""
+Cellwise = Callable[[Array, Array, Array | None], Visit]
+"""A function of the data, the model and the weights."""
 
-HOST_PATCH = 1 << 15
+HOST_PATCH = 1 << 16
 """Cells handled at a time: a patch of the model and its temporaries stay in a core's cache."""
 DEVICE_PATCH = 1 << 26
+PARALLEL_PATCHES = 4
 
 
 @dataclass(frozen=True)
@@ -41,11 +45,19 @@ class Tile:
         self._patch = HOST_PATCH if self._on_host else DEVICE_PATCH
         self._matrices: dict[Split, _Matrix] = {}
 
-    def product(self, split: Split, side: int, other: Array) -> Array:
+    def product(self, split: Split, side: int, other: Array, of: Operand = "values") -> Array:
         """Contract the data with a model's ``other`` side; the result is shaped like ``side``."""
         matrix = self._matrix(split)
-        values = matrix.values.mT if side == matrix.row_side else matrix.values
-        return self._unflatten(self._flatten(other, matrix, 1 - side) @ values, matrix, side)
+        other, weights = self._flatten(other, matrix, 1 - side), matrix.weights
+        if of == "values" or weights is None or (of != "weights" and weights.dtype == self.xp.bool):
+            values = matrix.values.mT if side == matrix.row_side else matrix.values
+            return self._unflatten(other @ values, matrix, side)
+
+        def visit(r: slice, c: slice) -> Visit:
+            patch = self._numeric(weights[r, c])
+            return (patch if of == "weights" else patch * matrix.values[r, c],), ()
+
+        return self._by_patches(matrix, side, other, visit, 1)[0][0]
 
     def scan(
         self, split: Split, sides: Sequence[Array], side: int, cellwise: Cellwise, count: int
@@ -54,17 +66,34 @@ class Tile:
 
         The model is formed a patch at a time and never whole.
         """
-        matrix, xp = self._matrix(split), self.xp
-        left, right = (
-            self._flatten(sides[n], matrix, n) for n in (matrix.row_side, 1 - matrix.row_side)
-        )
+        matrix = self._matrix(split)
+        flat = [self._flatten(sides[n], matrix, n) for n in (0, 1)]
+        left, right = flat[matrix.row_side].mT, flat[1 - matrix.row_side]
+
+        def visit(r: slice, c: slice) -> Visit:
+            weights = None if matrix.weights is None else self._numeric(matrix.weights[r, c])
+            return cellwise(matrix.values[r, c], left[r, :] @ right[:, c], weights)
+
+        return self._by_patches(matrix, side, flat[1 - side], visit, count)
+
+    def _by_patches(
+        self,
+        matrix: _Matrix,
+        side: int,
+        other: Array,
+        visit: Callable[[slice, slice], Visit],
+        count: int,
+    ) -> tuple[tuple[Array, ...], Array]:
+        """Contract the ``count`` arrays that ``visit`` gives for each patch, and add its sums."""
         by_rows, (height, width) = side == matrix.row_side, matrix.values.shape
         columns = slices(width, max(self._patch // 64, self._patch // height))
         rows = slices(height, self._patch // (columns[0].stop - columns[0].start))
-        tall = len(rows) >= len(columns)
+        tall, shape = len(rows) >= len(columns), (other.shape[0], height if by_rows else width)
 
         def zeros() -> list[Array]:
-            return [xp.zeros_like(left if by_rows else right) for _ in range(count)]
+            return [
+                self.xp.zeros(shape, dtype=other.dtype, device=other.device) for _ in range(count)
+            ]
 
         # Threads that own separate stretches of the result share it; others add theirs up later.
         shared = zeros() if tall == by_rows else None
@@ -73,22 +102,19 @@ class Tile:
             results, sums = shared or zeros(), []
             for r in share if tall else rows:
                 for c in columns if tall else share:
-                    model = left[:, r].mT @ right[:, c]
-                    arrays, patch_sums = cellwise(matrix.values[r, c], model, weights(r, c))
+                    arrays, patch_sums = visit(r, c)
                     sums.append(patch_sums)
                     for result, array in zip(results, arrays, strict=True):
                         if by_rows:
-                            result[:, r] += right[:, c] @ array.mT
+                            result[:, r] += other[:, c] @ array.mT
                         else:
-                            result[:, c] += left[:, r] @ array
+                            result[:, c] += other[:, r] @ array
             return results, sums
 
-        def weights(r: slice, c: slice) -> Array | None:
-            return None if matrix.weights is None else self._numeric(matrix.weights[r, c])
-
-        shares = in_shares(run, rows if tall else columns, self._parallel)
+        parallel = self._parallel and len(rows) * len(columns) >= PARALLEL_PATCHES
+        shares = in_shares(run, rows if tall else columns, parallel)
         results = shared or [sum(a[1:], a[0]) for a in zip(*(r for r, _ in shares), strict=True)]
-        sums = np.sum([row for _, rows_of_sums in shares for row in rows_of_sums], axis=0)
+        sums = np.add.reduce([row for _, rows_of_sums in shares for row in rows_of_sums])
         return tuple(self._unflatten(result, matrix, side) for result in results), sums
 
     def summary(self) -> Summary:
@@ -107,7 +133,7 @@ class Tile:
                 )
                 return sum(pieces, Summary())
 
-        pieces = slices(values.shape[0], 4 * self._patch)
+        pieces = slices(values.shape[0], 2 * self._patch)
         return sum(in_shares(run, pieces, self._parallel and len(pieces) > 16), Summary())
 
     def observed_slices(self) -> list[np.ndarray]:
@@ -190,6 +216,8 @@ class Preparation:
             if weights.dtype != xp.bool:
                 if not bool(xp.all((weights >= 0) & xp.isfinite(weights))):
                     raise ValueError("mask must be boolean, or finite and nonnegative weights")
+                if xp.isdtype(weights.dtype, "integral"):
+                    weights = xp.astype(weights, dtype)
                 weights = xp.astype(weights / self.heaviest, dtype, copy=False)
         if self.has_nan:
             present = ~xp.isnan(values)
@@ -218,9 +246,11 @@ def _crosses(mask: Array, values: Array) -> bool:
 def _keep(array: Array, where: Array) -> Array:
     """Return ``array`` with zeros outside ``where``."""
     xp = namespace(array)
-    return xp.where(
-        where, array, beside(np.zeros((), bool), array) if array.dtype == xp.bool else 0
-    )
+    if array.dtype == xp.bool:
+        return array & where
+    if xp is np:  # On the bits, NaN times zero is zero; `where` would branch at every cell.
+        return (array.view(f"u{array.itemsize}") * where).view(array.dtype)
+    return xp.where(where, array, 0)
 
 
 def _laid_out(array: Array | None, axes: tuple[int, ...]) -> Array:
