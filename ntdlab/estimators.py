@@ -95,7 +95,7 @@ class _Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     @property
     def components_(self) -> Array:
-        """The (n_components_, *sample layout) patterns that the coefficients mix, with smoothing."""
+        """The (n_components_, *sample layout) patterns that the coefficients mix, smoothed."""
         check_is_fitted(self)
         return self.inverse_transform(np.eye(self.n_components_, dtype=self.fit_.model.dtype))
 

@@ -106,15 +106,15 @@ class Job:
         iterates = options.method.iterates(
             problem, blocks, bool(options.momentum), partial(self._rescale, "sweep")
         )
-        run.solve(iterates, options.max_iter, self._stopping_rule())
+        run.solve(iterates, options.max_iter, self._stopping_rule(run))
 
-    def _stopping_rule(self) -> Converged:
+    def _stopping_rule(self, run: Run) -> Converged:
         tol = self.options.tol
         if not tol:
             return lambda best: False
         if self.options.stop == "nash":
             return lambda best: nash_distance(self.problem, best.blocks) <= tol
-        return Levelled(self.problem, tol, self.options.method.slow)
+        return Levelled(self.problem, tol, self.options.method.slow, run.settled)
 
     def _rescale(self, moment: str, blocks: Blocks) -> Blocks:
         scaling = self.objective.scaling
@@ -183,7 +183,7 @@ class Job:
 
 def _check_penalties(free: dict[Key, Terms], dtype: np.dtype[Any]) -> None:
     for key, terms in free.items():
-        if max(terms.l1, terms.l2) > np.sqrt(np.finfo(dtype).max):
+        if max(terms.l1, terms.l2) > float(np.finfo(dtype).max) ** 0.5:
             raise ValueError(
                 f"the penalty on block {key!r} dwarfs the data, beyond the range of {dtype}; "
                 "penalties are in the data's units"

@@ -112,7 +112,7 @@ ODD = {
     "one cell": (np.full((1, 1), 2.0), "nmf", 1),
     "one row": (X[0, :1], "nmf", 3),
     "constant": (np.full((4, 3, 2), 5.0), "ntd", 2),
-    "booleans": (np.eye(3, dtype=bool)[:, :, None], "ntd", (3, 3, 1)),
+    "booleans": (np.tri(2, dtype=bool)[:, :, None], "ntd", (2, None, 1)),
     "one nonzero": (np.pad([[[1.0]]], 2), "ntf", 2),
     "zero slices": (np.pad(np.outer([1.0, 2], [3, 4, 5]), 1), "nsnmf", 2),
     "rank above the sizes": (np.ones((2, 3, 2)), "ntf", 7),

@@ -117,7 +117,7 @@ def readers(plan: Plan) -> Iterator[Measurement]:
         "x.npz": lambda path: np.savez(path, x=x),
         "x.mat": lambda path: scipy.io.savemat(path, {"x": x}),
         "x.h5": hdf5,
-        "x.zarr": lambda path: zarr.save_array(path, x),
+        "x.zarr": lambda path: zarr.create_array(path, data=x),
         "x.mtx": lambda path: scipy.io.mmwrite(path, scipy.sparse.coo_array(x)),
         "x.tns": lambda path: np.savetxt(path, cells, "%d %d %.8g"),
         "x.csv": table.to_csv,

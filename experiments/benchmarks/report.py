@@ -111,7 +111,7 @@ def plot(curves: pd.DataFrame, title: str, file: Path) -> None:
     for n, (name, panel) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, n, title=name, xscale="log", xlabel="seconds")
         for who, curve in panel.dropna(subset="loss").groupby("contestant"):
-            style = (
+            style: Any = (
                 {"color": "black"} if who == "ntdlab" else {"color": colours[who], "marker": "."}
             )
             excess = 100 * (curve["loss"] / panel["loss"].min() - 1)

@@ -126,7 +126,7 @@ def draw(stored: Stored) -> dict[str, Figure]:
 
 def _draw_note(stored: Stored) -> Figure:
     picture, (note,) = figure(9, 3.8), stored["note"].itertuples()
-    layout = [[".", ".", "envelope"], ["data", "spectrum", "model"]]
+    layout: Any = [[".", ".", "envelope"], ["data", "spectrum", "model"]]
     axes = picture.subplot_mosaic(layout, width_ratios=[3, 1, 3], height_ratios=[1, 3])
     times, frequencies = stored["note_times"], stored["frequencies"]
     spectrum, envelope = stored["note_spectrum"], stored["note_envelope"]

@@ -59,7 +59,7 @@ def measure(fit: Fit) -> list[dict[str, Any]]:
 @plots.style()
 def draw(stored: Stored) -> Figure:
     figure, shown = plots.figure(WIDTH, 4.7), stored.settings.shown
-    top, bottom = figure.subfigures(2, height_ratios=[1, 1.15])
+    top, bottom = figure.subfigures(2, height_ratios=[1, 1.15], squeeze=False).flat
     plots.image_grid(
         np.concatenate(stored["basis"][:, :shown]),
         shown,

@@ -51,7 +51,7 @@ def run(study: Study) -> dict[str, Any]:
 @plots.style()
 def draw(stored: Stored) -> Figure:
     figure, scores = plots.figure(WIDTH, 4.7), stored["scores"]
-    top, bottom = figure.subfigures(2, height_ratios=[1.5, 1])
+    top, bottom = figure.subfigures(2, height_ratios=[1.5, 1], squeeze=False).flat
     titles = "(a) Original signal", "(b) NTF", f"(c) nsNTF, θ = {stored.settings.theta:g}"
     axes = top.subplots(3, 3, sharex=True, sharey=True)
     colours = "0.35", *plots.PALETTE[1::-1]

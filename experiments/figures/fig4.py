@@ -93,7 +93,7 @@ def fair_density(sweep: pd.DataFrame) -> float:
 @plots.style()
 def draw(stored: Stored) -> Figure:
     figure, main, faces = plots.figure(WIDTH, 6.6), stored["main"], stored["faces"]
-    top, bottom = figure.subfigures(2, height_ratios=[1.45, 1])
+    top, bottom = figure.subfigures(2, height_ratios=[1.45, 1], squeeze=False).flat
     scores = main.groupby("method").psnr.median()
     labels = ["Original", f"Noisy\n{main.noisy_psnr.median():.2f} dB"]
     labels += [f"{method.label}\n{scores[key]:.2f} dB" for key, method in METHODS.items()]

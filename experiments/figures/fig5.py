@@ -23,7 +23,7 @@ def run(study: Study) -> dict[str, Any]:
     """Fit the noisy faces for each seed, and the clean ones once, as the yardstick."""
     settings = study.settings
     noises = [*product([settings.density], range(settings.seeds)), (0.0, 0)]
-    points = [(model, *noise) for noise in noises for model in MODELS]
+    points = [(model, density, seed) for density, seed in noises for model in MODELS]
     runs = study.fits(
         f"{noisy_faces(density, seed)} model={model} {ALGORITHM} max_iter={settings.iterations}"
         for model, density, seed in points

@@ -107,7 +107,7 @@ def _claim(method: str, trials: pd.DataFrame) -> Claim:
         f"`{method}` finds a planted rank.",
         slides if method == "curvature" else "None: this method is ours.",
         "\n".join(lines),
-        "Planted ranks are 2 to 6 (CP) and 2 to 4 per mode (Tucker), sought among 1 to 10. Noise is "
-        "Gaussian, relative to the signal in norm. A Tucker rank counts if every mode is right.",
+        "Planted ranks are 2 to 6 (CP) and 2 to 4 per mode (Tucker), sought among 1 to 10. Noise "
+        "is Gaussian, relative to the signal in norm. A Tucker rank counts if all modes are right.",
         checks,
     )

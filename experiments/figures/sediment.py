@@ -108,7 +108,7 @@ def draw(stored: Stored) -> Figure:
     rows = ceil((sources.feature.nunique() + 1) / 4)
     picture = figure(10, 4 + 1.5 * rows)
     picture.suptitle(f"Sediment sources: {plain(summary.origin)}")
-    above, below = picture.subfigures(2, height_ratios=[4, 1.5 * rows])
+    above, below = picture.subfigures(2, height_ratios=[4, 1.5 * rows], squeeze=False).flat
     layout = [["error", "shares", "labels"], ["curvature", "shares", "labels"]]
     axes = above.subplot_mosaic(layout, width_ratios=[1, 1.2, 1.4])
     axes["error"].sharex(axes["curvature"])

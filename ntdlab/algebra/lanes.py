@@ -9,14 +9,16 @@ import operator
 from typing import Any
 
 from llvmlite import binding, ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDE = 64 if binding.get_host_cpu_features().get("avx512f") else 32
 """The lanes that keep the arithmetic units busy and still fit in the registers."""
 NARROW = 8
 
 _FLAGS = ("contract", "nsz")
+intrinsic: Any = extending.intrinsic  # Numba's own type keeps the context as a first argument
 
 
 class Lanes(types.Type):
@@ -34,7 +36,8 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(scalar, kind.count))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Lanes) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, values: Any, kind: Lanes) -> Any:
+    array, at = values[:2]
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [at]), context.get_value_type(kind).as_pointer())
 
@@ -45,7 +48,7 @@ def load(_: Any, array: Any, at: Any, count: Any) -> Any:
     kind = Lanes(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], kind), align=4)
+        return builder.load(_address(context, builder, array, values, kind), align=4)
 
     return kind(array, types.intp, count), emit
 
@@ -55,7 +58,7 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     """Write ``lanes`` to ``array.flat[at:]`` of a contiguous array, with no bounds check."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], lanes), align=4)
+        builder.store(values[2], _address(context, builder, array, values, lanes), align=4)
 
     return types.void(array, types.intp, lanes), emit
 

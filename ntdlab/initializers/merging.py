@@ -1,7 +1,5 @@
 """Reducing a CP model's rank by merging the components that are most nearly one."""
 
-from math import prod
-
 import numpy as np
 
 from ..algebra.arrays import Array, Blocks
@@ -14,13 +12,13 @@ def merge_components(blocks: Blocks, rank: int, beta: float) -> Blocks:
     of least squares on the columns to the power ``beta / 2``, which for KL is Hellinger's distance.
     """
     sums = [factor.sum(axis=0, dtype=float) for factor in blocks.values()]
-    totals, order = prod(sums), len(sums)
+    totals, order = np.prod(sums, axis=0), len(sums)
     shapes = [
         f.T / np.where(s > 0, s, 1)[:, None] for f, s in zip(blocks.values(), sums, strict=True)
     ]
     roots = [shape ** (beta / 2) for shape in shapes]
     grams = np.array([root @ root.T for root in roots])
-    alive = np.ones(len(totals), bool)
+    alive: Array = np.ones(len(totals), np.bool_)
     for _ in range(len(totals) - rank):
         costs = np.where(np.triu(np.outer(alive, alive), 1), _costs(grams, totals**beta), np.inf)
         kept, gone = np.unravel_index(costs.argmin(), costs.shape)

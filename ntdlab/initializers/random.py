@@ -22,10 +22,11 @@ def uniform(problem: Problem, rng: np.random.Generator) -> Blocks:
 def skewed(problem: Problem, rng: np.random.Generator) -> Blocks:
     """Return uniform numbers to the fourth power.
 
-    Uniform columns are nearly parallel, which is a saddle point; these are well apart. The start
-    fills in any missing cells at first, and there its peaks would last, so it is only squared.
+    Uniform columns are nearly parallel, which is a saddle point; these are well apart. They are
+    only squared for missing cells, where the start's peaks would last, and for the other losses,
+    which its troughs would dominate.
     """
-    power = 2 if problem.storage.weighted else 4
+    power = 4 if problem.plain else 2
     return {key: b**power + 1e-6 for key, b in uniform(problem, rng).items()}
 
 

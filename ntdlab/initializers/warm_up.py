@@ -26,9 +26,9 @@ SAMPLE_PER_RANK, SAMPLE_SHARE = 50, 1 / 16
 LEAST_SAVING = 4
 """Sampling, and compressing after it, must each make an iteration this many times cheaper."""
 EFFORT = 12
-"""The compressed iterations may cost about as much as this many real ones."""
-MOST_ITERATIONS = 500
-COMPRESSED_TOL = 3e-3
+"""The compressed iterations may cost as much as this many real ones, or more if far cheaper."""
+MOST_ITERATIONS = 2000
+COMPRESSED_TOL = 2e-3
 OTHER_LOSS_ITERATIONS = 15
 LIFT = 0.01
 """For a loss that blows up at zero, entries start at no less than this share of their mean."""
@@ -73,8 +73,7 @@ def _shortcuts(
     iterates = METHODS["auto"].iterates(stand_in(problem.model), blocks, momentum=True)
     if not audit:
         return run.prepare("init", iterates, iterations, scored=False)
-    audited = _audited(problem, iterates, min(round(EFFORT * saving), MOST_ITERATIONS), saving)
-    return run.prepare("init", audited, MOST_ITERATIONS)
+    return run.prepare("init", _audited(problem, iterates, saving, run), MOST_ITERATIONS)
 
 
 def _from_sample(problem: Problem, rng: np.random.Generator, run: Run) -> Blocks | None:
@@ -133,21 +132,24 @@ def _saving(problem: Problem, sizes: dict[int, int]) -> float:
 
 
 def _audited(
-    problem: Problem, iterates: Iterator[Iterate], most: int, gap: float
+    problem: Problem, iterates: Iterator[Iterate], saving: float, run: Run
 ) -> Iterator[Iterate]:
     """Score the best iterate on the real data now and then, for as long as the real loss follows.
 
-    Audits are ``gap`` iterations apart at first, and rarer as the run goes on.
+    An audit costs a pass, so they grow rarer as the run goes on.
     """
+    most = min(round(saving * max(EFFORT, 4 * saving)), MOST_ITERATIONS)
     levelled = Levelled(problem, COMPRESSED_TOL, slow=False)
     best, due, seen, real = None, 5.0, inf, inf
     for count, iterate in enumerate(iterates, 1):
         best = iterate if best is None or iterate.score.loss <= best.score.loss else best
-        if (finished := levelled(best) or count == most) or count >= due:
-            score = problem.score(best.blocks)
-            yield Iterate(best.blocks, score)
-            if finished or real - score.loss < 0.5 * (seen - best.score.loss):
-                return
-            due, seen, real = max(count + min(gap, 10), 1.25 * count), best.score.loss, score.loss
-        else:
+        run.settled = levelled(best)
+        if not (finished := run.settled or count == most) and count < due:
             yield Iterate(best.blocks, Score(nan, nan))
+            continue
+        score = problem.score(best.blocks)
+        yield Iterate(best.blocks, score)
+        if finished or real - score.loss < 0.5 * (seen - best.score.loss):
+            return
+        due = count + max(min(saving, count), count / 4)
+        seen, real = best.score.loss, score.loss

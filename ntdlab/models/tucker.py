@@ -44,11 +44,15 @@ class Tucker(Network):
         (pivot,), modes = split
         if key == pivot:
             return product.mT
-        transposes = [parts[n].mT if n in parts and n != key else None for n in modes]
+        factors = {n: parts[n] for n in modes if n in parts and n != key}
+        # A slab of the data may be thinner than a rank; then that factor shrinks the core instead.
+        thin = {n: a for n, a in factors.items() if a.shape[0] < a.shape[1] and key != "core"}
+        transposes = [factors[n].mT if n in factors and n not in thin else None for n in modes]
         projected = from_front(mode_products(product, [None, *transposes]), pivot)
         if isinstance(key, str):
             return projected
-        return (unfold(parts["core"], key) @ unfold(projected, key).mT).mT
+        core = mode_products(parts["core"], [thin.get(n) for n in range(self.order)])
+        return (unfold(core, key) @ unfold(projected, key).mT).mT
 
     def gram(self, parts: Blocks, key: Key, memo: Memo) -> Kronecker:
         """Return the two Gram expressions of eqs. 22 and 26."""

@@ -15,7 +15,7 @@ from .styling import figure, plain, style
 
 
 def basis_images(
-    fit: Fit, shape: tuple[int, int] | None = None, sample_mode: int | str = -1
+    fit: Fit, shape: Sequence[int] | None = None, sample_mode: int | str = -1
 ) -> np.ndarray:
     """Return the (count, height, width) images that the samples are sums of, largest first.
 

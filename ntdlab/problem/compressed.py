@@ -40,12 +40,16 @@ def compressed_sizes(storage: Storage, model: Model) -> dict[int, int]:
     return chosen if pays and ends & chosen.keys() else {}
 
 
-def compress(storage: Tiled, sizes: dict[int, int], steps: int, rng: np.random.Generator) -> Blocks:
+def compress(
+    storage: Storage, sizes: dict[int, int], steps: int, rng: np.random.Generator
+) -> Blocks:
     """Return an orthogonal Tucker approximation of the data, made in ``2 steps + 1`` passes.
 
     This is subspace iteration from random bases. Only the pivot's step reads the data; the other
     modes are refined on what that pass leaves.
     """
+
+    assert isinstance(storage, Tiled)
 
     def orthonormal(matrix: Array) -> Array:
         return np.asfortranarray(np.linalg.qr(matrix.astype(float))[0], storage.dtype)

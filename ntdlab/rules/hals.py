@@ -79,7 +79,7 @@ class Hals:
         """
         block, fill = blocks[key], problem.fill
         cross = quadratic.cross - (1 - fill) * quadratic.gram(block)
-        even = replace(quadratic, cross=cross, gram=quadratic.gram.scaled(fill))
+        even = replace(quadratic, cross=cross, gram=problem.gram(blocks, key).scaled(fill))
         target = self.solve(even, problem.free[key].constraint, block)
         slope = inner(quadratic.gradient(block), target - block)
         bend = problem.loss_along(blocks, key)(target) - slope

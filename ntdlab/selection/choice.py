@@ -108,7 +108,8 @@ def select_rank(
 
     fit, fits = ladder.fits[verdict.rank], ladder.fits
     if method == "holdout":
-        fit = decompose(x, model, verdict.rank, **(options | {"init": fit}))
+        options["init"] = fit
+        fit = decompose(x, model, verdict.rank, **options)
     columns = {
         "rank": list(fits),
         "parameters": [each.model.n_parameters for each in fits.values()],

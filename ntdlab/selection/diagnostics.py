@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..algebra.arrays import Array, other_axes
+from ..algebra.arrays import Array, Blocks, other_axes
 from ..algebra.products import mode_products
 from ..fit import Fit
 from ..memory import require_memory
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 OUTLYING = 3.5
 """The robust z-score above which a slice is an outlier."""
 LEAST_SPREAD = 0.1
-"""The spread of the log errors counts as at least this, so a trifling excess is never an outlier."""
+"""The log errors' spread counts as at least this, so a trifling excess is never an outlier."""
 
 
 def core_consistency(fit: Fit, x: Any, mask: Any = None) -> float:
@@ -49,10 +49,11 @@ def core_consistency(fit: Fit, x: Any, mask: Any = None) -> float:
     if isinstance(storage, Entries):
         at = model_at(fit, storage.cells)
         values = np.where(_weights(storage) > 0, storage.values, at)
-        parts = {**{n: inverse.T for n, inverse in enumerate(inverses)}, "core": identity}
+        parts: Blocks = {n: inverse.T for n, inverse in enumerate(inverses)}
+        parts["core"] = identity
         # Where the unlisted cells are missing, the data is the model plus the listed residuals.
         pieces = [(storage.cells, values if storage.background else values - at)]
-        core = Tucker(order).scatter(parts, pieces)  # type: ignore[arg-type]
+        core = Tucker(order).scatter(parts, pieces)
         if not storage.background:
             core += mode_products(identity, list(map(np.matmul, inverses, factors)))
     else:
@@ -87,7 +88,8 @@ class SliceResiduals:
 
     def __repr__(self) -> str:
         worst = self.table.nlargest(5, "rmse").to_string(float_format="{:.4g}".format)
-        return f"{len(self.outliers):,} of {len(self.table):,} slices are outliers; the worst:\n{worst}"
+        count = f"{len(self.outliers):,} of {len(self.table):,}"
+        return f"{count} slices are outliers; the worst:\n{worst}"
 
 
 def slice_residuals(fit: Fit, x: Any, mode: int | str = 0, mask: Any = None) -> SliceResiduals:

@@ -74,7 +74,7 @@ class Holdout:
         return np.array(losses) + self._loss_at_zeros(fit, beta) / GROUPS
 
     def _loss_at_zeros(self, fit: Fit, beta: float) -> float:
-        """Sum ``model^beta / beta`` over every cell in closed form, and take off the listed ones."""
+        """Sum ``model^beta / beta`` over every cell in closed form, less the listed ones."""
         if not self.zero_weight:
             return 0.0
         whole = squares_by_slice(fit, 0).sum() if beta == 2 else fit.model.total(fit.learned)

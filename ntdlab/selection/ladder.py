@@ -80,13 +80,14 @@ class Ladder:
     def __init__(self, x: Any, shape: tuple[int, ...], model: str, options: dict[str, Any]) -> None:
         if not isinstance(options.get("init", "auto"), str):
             raise ValueError("given blocks have one rank, so init must name an initialiser here")
-        self.x, self.shape, self.model, self.options = x, shape, model, {"restarts": 2} | options
+        self.x, self.shape, self.model = x, shape, model
+        self.options: dict[str, Any] = {"restarts": 2, **options}
         self.fits: dict[Rank, Fit] = {}
 
     def shaped(self, rank: Rank) -> Model:
         """Return the model at ``rank``, or raise why there is none."""
-        spec = map(self.options.get, ("theta", "core_rank", "structure"))
-        return build_model(self.model, self.shape, rank, *spec)
+        spec = {key: self.options.get(key) for key in ("theta", "core_rank", "structure")}
+        return build_model(self.model, self.shape, rank, **spec)
 
     def __call__(self, rank: Rank) -> Fit:
         if rank not in self.fits:

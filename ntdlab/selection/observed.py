@@ -50,7 +50,7 @@ def model_at(fit: Fit, cells: Array) -> Array:
 
 
 def squares_by_slice(fit: Fit, mode: int) -> Array:
-    """Return the sum of the model's squares in each slice along ``mode``, from its Gram operator."""
+    """Return the sum of the model's squares in each slice along ``mode``, by its Gram operator."""
     network, parts = fit.model.network, _parts(fit)
     key, axis = (mode, network.mode_axis) if mode in parts else ("core", mode)
     squares = parts[key] * network.gram(parts, key, Memo())(parts[key])

@@ -48,7 +48,7 @@ class Stability:
 
     @cached_property
     def table(self) -> "pd.DataFrame":
-        """A row per restart: relative_error, loss, and match, its factor match score with `best`."""
+        """A row per restart: relative_error, loss, and its factor match score with `best`."""
         import pandas as pd
 
         columns = {
@@ -135,7 +135,7 @@ class StabilityByRank:
 
     @property
     def table(self) -> "pd.DataFrame":
-        """A row per rank: the best relative_error, and the stability, which is `Stability.score`."""
+        """A row per rank: the best relative_error, and as stability `Stability.score`."""
         import pandas as pd
 
         rows = [(rank, own.best.relative_error, own.score) for rank, own in self.by_rank.items()]
@@ -154,7 +154,7 @@ class StabilityByRank:
 def stability(
     x: Any, model: str, rank: Any, restarts: int = 10, seed: int | None = 0, **options: Any
 ) -> Stability:
-    """Fit from ``restarts`` random starts and compare the components; ``options`` go to `decompose`."""
+    """Fit from random starts and compare the components; ``options`` go to `decompose`."""
     if options.get("init") == "nndsvd":
         raise ValueError("nndsvd gives the same start every time, so it cannot test stability")
     seeds = np.random.SeedSequence(seed).generate_state(whole_number(restarts, "restarts", least=2))
@@ -162,7 +162,7 @@ def stability(
 
 
 def stability_by_rank(x: Any, model: str, ranks: Any, **options: Any) -> StabilityByRank:
-    """Return the `stability` at each of ``ranks``. No start is warm, as that would fake agreement."""
+    """Return the `stability` at each of ``ranks``. Warm starts would fake agreement."""
     limits = rank_limits(model, tuple(as_array(x)[0].shape))
     ranks = dict.fromkeys(capped(rank, limits) for rank in as_ranks(ranks))
     return StabilityByRank({rank: stability(x, model, rank, **options) for rank in ranks})

@@ -9,7 +9,7 @@ from ..algebra.arrays import Array
 from .ladder import Rank
 
 STEP = 1 / 9
-"""The width of one rank, where the first error is 1 high: that of ranks 1 to 10 in a unit square."""
+"""The width of one rank, where the first error is 1 high: ranks 1 to 10 fill a unit square."""
 SHARP = 2.5
 """A knee is clear when the drop into it is this many times any later drop."""
 STRAIGHT = np.radians(5)
@@ -63,15 +63,19 @@ def standard_error(losses: Array) -> float:
 
 
 def is_worse(losses: Array, rival: Array) -> bool:
-    """Whether held-out ``losses`` exceed ``rival``'s on the same groups by more than chance."""
-    margin = max(STANDARD_ERRORS * standard_error(losses - rival), UNCONVERGED * rival.sum())
+    """Whether held-out ``losses`` exceed ``rival``'s on the same groups by more than chance.
+
+    A model that misses a few cells badly has a large spread, which must not excuse it.
+    """
+    spread = min(standard_error(losses - rival), standard_error(rival))
+    margin = max(STANDARD_ERRORS * spread, UNCONVERGED * rival.sum())
     return bool(losses.sum() - rival.sum() > margin)
 
 
 def walk(start: tuple[int, ...], values: list[list[int]], choose: Callable[[Rank], Rank]) -> None:
     """Try the neighbours of the best rank, one mode at a time, until none of them displaces it.
 
-    ``values`` lists each mode's candidates, and ``choose`` scores a rank and returns the best so far.
+    ``values`` lists each mode's candidates, and ``choose`` scores a rank and returns the best yet.
     """
     best, visited = start, set()
     while best not in visited:

@@ -39,6 +39,7 @@ class Run:
         in_user_units: Converts a working loss.
         latest: The newest blocks of an initialiser, for a run that ends before the solver begins.
         best: The solver's best point.
+        settled: Whether the initialiser ran to convergence on a stand-in for the data.
     """
 
     began: float
@@ -48,6 +49,7 @@ class Run:
     rows: list[Row] = field(default_factory=list)
     latest: Blocks | None = None
     best: Iterate | None = None
+    settled: bool = False
     status: str = "interrupted"
 
     def prepare(

@@ -6,8 +6,8 @@ from itertools import count
 import numpy as np
 
 from ..algebra.arrays import Blocks, along, other_axes
-from ..models.network import Bond
 from ..constraints import is_cone
+from ..models.network import Bond
 from ..problem import Problem
 from .sweeps import Iterate
 

@@ -28,8 +28,8 @@ class OverRelaxation:
     moves shrink more slowly, and above it they turn, so the weight follows their ratio.
     """
 
-    FIRST, MOST, RATE = 0.7, 0.97, 0.2
-    BOLDNESS = 0.3
+    FIRST, MOST, RATE = 0.7, 0.95, 0.15
+    BOLDNESS = 0.7
     """Too large a weight costs less than too small a one."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class OverRelaxation:
         self._moves = [move]
 
     def retreat(self) -> None:
-        self.weight, self._moves = self.weight / 1.2, []
+        self.weight, self._moves = self.weight / 1.25, []
 
 
 Pace = Nesterov | OverRelaxation

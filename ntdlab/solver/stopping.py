@@ -18,11 +18,13 @@ class Levelled:
 
     A window that grows with the run sees slow progress that no single iteration shows. A plateau
     differs from the end in that progress on it speeds up, so the gain must be slowing as well.
-    The window of a short run says little, so there the bar is lower by ``(iterations / 100)^2``.
+    The window of a short run says little, so there the bar is lower by ``(iterations / 100)^2``,
+    unless the start has already ``settled`` on compressed data.
     """
 
-    def __init__(self, problem: Problem, tol: float, slow: bool) -> None:
-        self.tol, self.shortest = tol, 100 if slow else 10
+    def __init__(self, problem: Problem, tol: float, slow: bool, settled: bool = False) -> None:
+        self.tol, self.settled = tol, settled
+        self.shortest = 100 if slow else 6 if settled else 10
         self.losses: list[float] = []
         self.eps = float(np.finfo(problem.storage.dtype.name).eps)
         # Sparse data has no direct residual, and its error is known only to the root of that.
@@ -38,7 +40,7 @@ class Levelled:
             return False
         earlier, later = losses[-1 - 2 * half] - losses[-1 - half], losses[-1 - half] - loss
         slowing = later <= earlier + 1e-3 * self.tol * loss
-        tol = self.tol * min(1.0, len(losses) / MATURE) ** 2
+        tol = self.tol * (1 if self.settled else min(1.0, len(losses) / MATURE) ** 2)
         return slowing and earlier + later <= tol * loss
 
 
@@ -53,7 +55,7 @@ def nash_distance(problem: Problem, blocks: Blocks) -> float:
     for key, terms in problem.free.items():
         block, (numerator, denominator) = blocks[key], problem.gradient(blocks, key)
         size, curvature = inner(block, block), inner(block, denominator)
-        if curvature > 0:
+        if curvature > 0 and size > 0:
             move = block - terms.constraint.project(
                 block - size / curvature * (denominator - numerator)
             )

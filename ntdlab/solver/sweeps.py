@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,8 @@ def extrapolate(
     When the loss rises, the sweep's plain updates are taken instead and the weight is cut. So the
     loss is not monotone, and the caller keeps the best point.
     """
-    pace: Pace = OverRelaxation() if problem.exact else Nesterov()
+    # Smoothing leaves a long curved valley, which momentum follows better.
+    pace: Pace = OverRelaxation() if problem.exact and not problem.model.theta else Nesterov()
     updates, last_loss, watched = blocks, inf, list(rules)[-1]
     while True:
         start, origins, updates = blocks, pace.origins(blocks, updates), dict(updates)
@@ -86,9 +87,9 @@ def _beyond(problem: Problem, key: Key, new: Array, old: Array, weight: float) -
     from ..rules.kernels import step_beyond
 
     constraint, least_squares = problem.free[key].constraint, problem.loss.beta == 2
-    box = isinstance(constraint, Box)
-    bounds = (float(constraint.lower), float(constraint.upper)) if box else (0.0, inf)
-    order = "F" if new.flags.f_contiguous else "C"
+    box = constraint if isinstance(constraint, Box) else None
+    bounds = (float(box.lower), float(box.upper)) if box else (0.0, inf)
+    order: Any = "F" if new.flags.f_contiguous else "C"
     ahead = np.empty_like(new, order=order)
     # The other losses blow up where the model vanishes, so there an entry may only shrink by half.
     keep = 0.0 if least_squares else 0.5

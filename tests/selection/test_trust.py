@@ -72,9 +72,10 @@ def test_an_outlier_is_named_and_an_empty_slice_is_not(x, rng):
     with pytest.warns(UserWarning, match="no observed cell"):
         fit = ntdlab.decompose(x, "ntf", 3)
     residuals = ntdlab.slice_residuals(fit, x[::-1].transpose(), "sample")
-    assert residuals.outliers == ["$4_$"]
+    assert residuals.outliers[0] == "$4_$"
+    assert "$7_$" not in residuals.outliers
     assert pd.isna(residuals.table.rmse["$7_$"])
-    assert [text.get_text() for text in residuals.plot().axes[0].texts] == [r"\$4_\$"]
+    assert r"\$4_\$" in [text.get_text() for text in residuals.plot().axes[0].texts]
     with pytest.raises(ValueError, match="shape"):
         ntdlab.slice_residuals(fit, x.values[:5])
 

@@ -80,7 +80,7 @@ def test_one_free_block_reaches_scipys_nnls(rng, model, solver):
 @pytest.mark.parametrize("model", ref.SIX)
 def test_without_momentum_every_sweep_lowers_the_loss(rng, model, solver):
     x, rank = ref.noisy(model, rng)
-    fit = decompose(x, model, rank, solver=solver, momentum=False, max_iter=8, tol=0)
+    fit = decompose(x, model, rank, solver=solver, init="random", momentum=False, max_iter=8, tol=0)
     assert (np.diff(fit.history.loss) < 0).all()
 
 
