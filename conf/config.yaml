@@ -28,6 +28,12 @@ l2: {}
 constraints: {}  # constraints.0=simplex, or constraints.0={kind:simplex,axis:1}
 scaling: null
 
+# Where to fit; by default in this process
+device: null     # a torch device, such as cuda
+dask:
+  address: null  # a scheduler, such as tcp://HOST:8786
+  chunks: null   # auto, or [100,-1,-1]; without an address, on Dask's local scheduler
+
 # Scoring
 holdout: 0.0     # the share of cells to hide from the fit and score it on
 selection:       # for model.rank=auto

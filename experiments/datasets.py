@@ -10,7 +10,7 @@ from omegaconf import MISSING
 
 import ntdlab
 from ntdlab import datasets
-from ntdlab.tensors.labels import aligned, unlabel
+from ntdlab.tensors.labels import aligned, is_from, unlabel
 
 from .provenance import digest
 
@@ -124,6 +124,7 @@ class File(Dataset):
     decimal: str | None = None
     encoding: str | None = None
     first_index: int | None = None
+    order: str | None = None
 
     def load(self) -> Data:
         options = {
@@ -201,13 +202,13 @@ def _read_like(path: str, x: Any) -> Any:
 
 
 def _relabelled(values: np.ndarray, like: Any) -> Any:
-    if hasattr(like, "dims"):
+    if is_from(like, "xarray", "DataArray"):
         return like.copy(data=values)
     return type(like)(values, like.index, like.columns) if hasattr(like, "columns") else values
 
 
 def _unfolded(array: Any, mode: int) -> Any:
-    if not hasattr(array, "dims"):
+    if not is_from(array, "xarray", "DataArray"):
         return np.moveaxis(array, mode, -1).reshape((-1, array.shape[mode]))
     name = array.dims[mode]
     labels = {name: array.indexes[name]} if name in array.indexes else {}

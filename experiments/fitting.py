@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from ntdlab.job import Step
 from . import interrupts, outputs
 from .arguments import decompose_options, input_files
 from .datasets import Data
+from .placement import placed
 from .provenance import code_tags, digest
 from .runs import Run
 from .schema import Config
@@ -94,11 +96,13 @@ def fit_into(
     if config.holdout:
         held = selection.holdout(data.x, config.holdout, config.seed, data.mask, options["absent"])
         options["mask"] = held.mask
-    options |= _rank(config, data, options, run)
-    with interrupts.deferred() as signals:
+    with ExitStack() as stack:
+        x = stack.enter_context(placed(data.x, config))
+        options |= _rank(x, config, options, run)
+        signals = stack.enter_context(interrupts.deferred())
         monitor = Monitor(run, tracker, config, lambda: bool(signals) or should_stop(), callback)
         try:
-            fit = _fit(data.x, config, options, monitor)
+            fit = _fit(x, config, options, monitor)
         except KeyboardInterrupt as interrupt:
             if (so_far := getattr(interrupt, "fit", None)) is not None:
                 monitor.save(so_far)
@@ -140,7 +144,7 @@ def _fit(x: Any, config: Config, options: dict[str, Any], monitor: Monitor) -> F
     return replace(best, status=status, restart_losses=tuple(start.loss for start in starts))
 
 
-def _rank(config: Config, data: Data, options: dict[str, Any], run: Run) -> dict[str, Any]:
+def _rank(x: Any, config: Config, options: dict[str, Any], run: Run) -> dict[str, Any]:
     """Return the rank as an option. A single fit at a chosen rank carries on from the search's."""
     rank = config.model.rank
     if rank is None:
@@ -149,6 +153,6 @@ def _rank(config: Config, data: Data, options: dict[str, Any], run: Run) -> dict
         return {"rank": rank}
     search = {key: value for key, value in asdict(config.selection).items() if value is not None}
     search |= options | {"restarts": max(2, config.restarts)}
-    choice = selection.select_rank(data.x, config.model.name, **search)
+    choice = selection.select_rank(x, config.model.name, **search)
     outputs.write_choice(choice, config, run)
     return {"rank": choice.rank} | ({"init": choice.fit} if config.restarts == 1 else {})

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import ntdlab
+from ntdlab.tensors.labels import is_from
 
 _PACKAGES = ("numpy", "scipy", "numba", "hydra-core", "mlflow")
 _LIBRARY = Path(ntdlab.__file__).parent
@@ -35,10 +36,10 @@ def digest(*parts: Any) -> str:
     """Return a SHA-256 of arrays (dense, sparse or labelled), bytes and plain settings."""
     total = hashlib.sha256()
     for part in parts:
-        if hasattr(part, "dims"):
+        if is_from(part, "xarray", "DataArray"):
             labels = {str(dim): index.tolist() for dim, index in part.indexes.items()}
             total.update(digest(part.dims, labels, part.data).encode())
-        elif hasattr(part, "columns"):
+        elif is_from(part, "pandas", "DataFrame"):
             total.update(digest([*part.index], [*part.columns], part.to_numpy(float)).encode())
         elif hasattr(part, "nnz"):
             cells = part.tocoo() if hasattr(part, "tocoo") else part

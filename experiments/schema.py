@@ -46,6 +46,12 @@ class Selection:
 
 
 @dataclass
+class Dask:
+    address: str | None
+    chunks: Any
+
+
+@dataclass
 class Config:
     """One command's settings; conf/config.yaml has the defaults and says what each one does."""
 
@@ -68,6 +74,8 @@ class Config:
     l2: Any
     constraints: Any
     scaling: Any
+    device: str | None
+    dask: Dask
     holdout: float
     selection: Selection
     best_by: str | None

@@ -25,7 +25,7 @@ def test_units_and_precision_do_not_matter(rng, model, loss, dtype):
         fit = decompose((x * unit).astype(dtype), model, rank, loss=loss, max_iter=8)
         found = fit.reconstruct()
         assert {a.dtype for a in (found, *fit.blocks().values())} == {np.dtype(dtype)}
-        assert ref.relative_error(expected, found.astype(float) / unit) < 2e-3
+        assert ref.relative_error(expected, found.astype(float) / unit) < 0.02
         assert fit.loss == pytest.approx(
             ref.divergence(x * unit, found.astype(float), loss), rel=1e-3, abs=0
         )

@@ -39,6 +39,10 @@ def to_host(array: Array) -> np.ndarray:
     """Return ``array`` as a NumPy array, copying it from its device if need be."""
     if isinstance(array, np.ndarray | np.generic):
         return np.asarray(array)
+    from array_api_compat import is_cupy_array, is_torch_array, to_device
+
+    if is_torch_array(array) or is_cupy_array(array):  # DLPack copies only in their newest releases
+        return np.asarray(to_device(array, "cpu"))
     return np.from_dlpack(array, device="cpu")  # type: ignore[call-arg]
 
 

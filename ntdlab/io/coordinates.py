@@ -29,10 +29,12 @@ def read_mtx(path: Path) -> Any:
     return require_real(scipy.sparse.coo_array(scipy.io.mmread(path)))
 
 
-def read_tns(path: Path, first_index: int | None = None) -> Any:
+def read_tns(path: Path, first_index: int | None = None, order: str | None = None) -> Any:
     """Read a FROSTT (no header), ParTI (order and shape first) or Tensor Toolbox .tns file."""
     if first_index not in (None, 0, 1):
         raise ValueError(f"first_index is 0 or 1, not {first_index!r}")
+    if order not in (None, "rows", "columns"):
+        raise ValueError(f"order is 'rows' or 'columns', not {order!r}")
     with _open(path) as file:
         lines = ((number, line.split()) for number, line in enumerate(file, 1))
         filled = (line for line in lines if line[1] and not line[1][0].startswith(_COMMENTS))
@@ -50,8 +52,13 @@ def read_tns(path: Path, first_index: int | None = None) -> Any:
     found = table.size if kind in ("tensor", "matrix") else len(table)
     if count is not None and found != count:
         raise ValueError(f"it is truncated or damaged: {count:,} entries declared, {found:,} found")
+    if kind == "matrix" and order is None and table.shape != shape and min(shape) > 1:
+        raise ValueError(
+            "a matrix with one value per line is ambiguous: give order='rows' if pyttb wrote it, "
+            "or order='columns' if MATLAB did"
+        )
     if kind in ("tensor", "matrix"):
-        return table.reshape(shape, order="F" if kind == "tensor" else "C")
+        return table.reshape(shape, order="F" if kind == "tensor" or order == "columns" else "C")
     return _from_entries(table, shape, first_index)
 
 

@@ -40,6 +40,7 @@ def read(
     decimal: str | None = None,
     encoding: str | None = None,
     first_index: int | None = None,
+    order: str | None = None,
 ) -> Any:
     """Read a data file, or a folder of images, into something that `decompose` takes.
 
@@ -62,6 +63,7 @@ def read(
         decimal: The decimal mark, "." or ",".
         encoding: A text table's encoding, if it is not UTF-8.
         first_index: Whether a .tns file counts from 0 or from 1.
+        order: Whether a .tns ``matrix`` lists its values by "rows" or by "columns".
 
     Returns:
         An ndarray, a SciPy sparse array, a ``sparse.COO``, a DataFrame (a labelled matrix), a

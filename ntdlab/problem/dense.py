@@ -62,16 +62,18 @@ class DenseContractions:
         self, storage: Tiled, network: Network, shapes: dict[Key, Any], of: Operand = "values"
     ) -> None:
         self.storage, self.network = storage, network
-        self.split = network.split(shapes, storage.axes)
+        tile, in_tile = storage.tile_shape, {key: list(shape) for key, shape in shapes.items()}
+        for mode in (key for key in shapes if isinstance(key, int)):
+            in_tile[mode][network.mode_axis] = tile[mode]
+        self.split = network.split({k: tuple(s) for k, s in in_tile.items()}, storage.axes)
         self._on_tile = _OnTile(network, self.split, of)
         self._side = {key: network.side_of(self.split, key) for key in shapes}
         self._keys = [[key for key in shapes if self._side[key] == side] for side in (0, 1)]
         self._memo = Memo()
         width = network.width(shapes, self.split)
-        sides = width * sum(prod(storage.shape[n] for n in modes) for modes in self.split)
+        sides = width * sum(prod(tile[n] for n in modes) for modes in self.split)
         self.work = 2 * width * prod(storage.shape)
-        share = storage.tile_cells / prod(storage.shape)
-        self.workspace = (1 + 2 * share) * sides * storage.dtype.itemsize
+        self.workspace = (storage.tiles_kept + 2) * sides * storage.dtype.itemsize
         """About how many bytes the passes need."""
 
     def cross(self, parts: Blocks, key: Key) -> Array:

@@ -30,7 +30,7 @@ def data_of(fit: Fit, x: Any, mask: Any) -> Data:
 
 def tiles(storage: Tiled) -> Iterator[tuple[Box, Array, Array]]:
     """Yield each piece of dense data on the host: its place, its values and their weights."""
-    for box, (values, weights) in storage.collect(_on_host):
+    for box, (values, weights) in storage.fetch(_on_host):
         yield box or (slice(None),) * values.ndim, values, np.broadcast_to(weights, values.shape)
 
 

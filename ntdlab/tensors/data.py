@@ -170,7 +170,7 @@ def _within_memory(storage: Any) -> Any:
     if isinstance(storage, Dense) and isinstance(storage.source, np.ndarray):
         copied = storage.source.dtype != storage.dtype or storage.preparation.exponent
         if copied or storage.weighted:
-            needed = storage.tile_cells * (storage.dtype.itemsize + 1)
+            needed = prod(storage.shape) * (storage.dtype.itemsize + 1)
             require_memory(needed, "A working copy of the data", "Stream it from a file instead.")
     return storage
 

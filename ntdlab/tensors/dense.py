@@ -56,9 +56,14 @@ class Tiled(ABC):
         return memory_order(self.source)
 
     @property
-    def tile_cells(self) -> int:
-        """How many cells of the data are in this process's memory at a time."""
-        return prod(self.shape)
+    def tile_shape(self) -> tuple[int, ...]:
+        """The greatest extent of a tile along each mode."""
+        return self.shape
+
+    @property
+    def tiles_kept(self) -> int:
+        """For how many tiles `keep` holds results in this process."""
+        return 1
 
     @abstractmethod
     def tiles(self) -> Iterable[tuple[Box, Any]]:
@@ -76,6 +81,10 @@ class Tiled(ABC):
     ) -> Iterable[tuple[Box, Any]]:
         """Return, with its place, the result of ``function`` on each tile or each kept result."""
         return ((box, function(item, argument(box))) for box, item in kept or self.tiles())
+
+    def fetch(self, function: Callable[[Tile, Any], Any]) -> Iterable[tuple[Box, Any]]:
+        """Like `collect`, for results so large that only one may be here at a time."""
+        return self.collect(function)
 
     def prepared(self, **changes: Any) -> "Tiled":
         """Return the same source with these fields of its `Preparation` changed."""
@@ -151,8 +160,12 @@ class Streamed(Tiled):
         return boxes
 
     @property
-    def tile_cells(self) -> int:
-        return max(prod(s.stop - s.start for s in box) for box in self.boxes)
+    def tile_shape(self) -> tuple[int, ...]:
+        return tuple(max(s.stop - s.start for s in cuts) for cuts in zip(*self.boxes, strict=True))
+
+    @property
+    def tiles_kept(self) -> int:
+        return len(self.boxes)
 
     def tiles(self) -> Iterator[tuple[Box, Tile]]:
         for box in self.boxes:

@@ -42,8 +42,8 @@ class Distributed(Tiled):
         return _run(dask.persist, tiles) if on_cluster or fits else tiles
 
     @property
-    def tile_cells(self) -> int:
-        return prod(self.source.chunksize)
+    def tile_shape(self) -> tuple[int, ...]:
+        return tuple(self.source.chunksize)
 
     def tiles(self) -> Iterable[tuple[Box, Any]]:
         return self._tiles
@@ -58,6 +58,9 @@ class Distributed(Tiled):
         kept: Any = None,
     ) -> Iterable[tuple[Box, Any]]:
         return _run(dask.compute, _tasks(function, argument, kept or self._tiles))
+
+    def fetch(self, function: Callable[[Tile, Any], Any]) -> Iterable[tuple[Box, Any]]:
+        return (result for tile in self._tiles for result in self.collect(function, kept=[tile]))
 
 
 class _Call:

@@ -21,6 +21,13 @@ class Mode(NamedTuple):
         return None if (found < 0).any() else found
 
 
+class Labelled(NamedTuple):
+    """An array with its modes, for the kinds of array that xarray cannot hold."""
+
+    array: Any
+    modes: tuple[Mode, ...]
+
+
 def is_from(x: Any, package: str, kind: str) -> bool:
     """Whether ``x`` is a ``package.kind``, without importing a package that is not yet in use."""
     return package in sys.modules and isinstance(x, getattr(sys.modules[package], kind, ()))
@@ -28,6 +35,8 @@ def is_from(x: Any, package: str, kind: str) -> bool:
 
 def unlabel(x: Any) -> tuple[Any, tuple[Mode, ...] | None]:
     """Return the array inside a DataFrame or DataArray with its modes, or ``x`` and None."""
+    if isinstance(x, Labelled):
+        return x
     if is_from(x, "xarray", "DataArray"):
         return x.data, tuple(Mode(str(name), x.indexes.get(name)) for name in x.dims)
     if not is_from(x, "pandas", "DataFrame"):

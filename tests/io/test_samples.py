@@ -79,8 +79,11 @@ def test_counting_from_zero(shared, name, suffix):
 def test_dense_tns(shared):
     tensor = ntdlab.read(shared / "formats/pyttb/tensor.tns")
     assert (tensor[1, 0, 0], tensor[0, 1, 0], tensor[0, 0, 1]) == (2, 4, 10)
-    matrix = ntdlab.read(shared / "formats/pyttb/matrix.tns")
-    assert matrix.tolist() == [[1, 5], [2, 6], [3, 7], [4, 8]]
+    path = shared / "formats/pyttb/matrix.tns"
+    assert ntdlab.read(path, order="rows").tolist() == [[1, 5], [2, 6], [3, 7], [4, 8]]
+    assert ntdlab.read(path, order="columns").tolist() == [[1, 3], [5, 7], [2, 4], [6, 8]]
+    with pytest.raises(ValueError, match="order="):
+        ntdlab.read(path)
 
 
 def test_matrix_market(shared):

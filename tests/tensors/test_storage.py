@@ -96,6 +96,7 @@ def large():
     [
         (mapped, "ntf", "ls"),
         (hdf5, "ntd", "ls"),
+        (hdf5, "tt", "ls"),
         pytest.param(zarr_array, "nsntd", "kl", marks=pytest.mark.slow),
     ],
 )
@@ -140,7 +141,7 @@ def test_threads_do_not_change_the_result(rng, loss):
 def test_a_cluster_gives_the_same_iterates_and_survives_losing_a_worker(rng):
     x, rank = ref.noisy("nsntd", rng)
     gaps = np.where(rng.random(x.shape) < 0.1, np.nan, x)
-    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster,
         Client(cluster) as client,
