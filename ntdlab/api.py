@@ -77,7 +77,8 @@ def decompose(
         max_iter: The solver's limit: 2,000 by default, and 10,000 for mu, bcd and pgd.
         tol: The stopping threshold; 0 runs all ``max_iter`` iterations.
         stop: ``"loss"`` stops when the last third of the run gained under ``tol`` (1e-3) of the
-            loss; ``"nash"`` when the distance from a Nash point is under ``tol`` (1e-5).
+            loss, or less in a short run; ``"nash"`` when the distance from a Nash point is under
+            ``tol`` (1e-5).
         max_seconds: Stop after the iteration that passes this time, restarts included.
         restarts: How many starts to try, keeping the lowest loss.
         seed: Decides the random starts; None gives new ones on every call.

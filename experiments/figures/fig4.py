@@ -6,6 +6,7 @@ NTD's score there is a test and not a choice.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -96,12 +97,12 @@ def draw(stored: Stored) -> Figure:
     top, bottom = figure.subfigures(2, height_ratios=[1.45, 1], squeeze=False).flat
     scores = main.groupby("method").psnr.median()
     labels = ["Original", f"Noisy\n{main.noisy_psnr.median():.2f} dB"]
-    labels += [f"{method.label}\n{scores[key]:.2f} dB" for key, method in METHODS.items()]
+    labels += [f"{fill(how.label, 10)}\n{scores[key]:.2f} dB" for key, how in METHODS.items()]
     plots.image_grid(
         np.concatenate(faces),
         faces.shape[1],
         limits=(0, 1),
-        row_labels=[label.replace(", ", ",\n") for label in labels],
+        row_labels=labels,
         title=f"(a) {main.density.iloc[0]:.1%} of pixels hit, with the mean PSNR of all faces",
         ax=top.add_subplot(),
     )

@@ -101,7 +101,7 @@ def draw(stored: Stored) -> Figure:
         upper.set_title(f"{CASES.get(name, name)}\n{verdict(curve)}")
         if pd.notna(planted := curve.planted.iloc[0]):
             upper.axvline(planted, color="0.6", linestyle=":", label="planted rank", zorder=0)
-            upper.legend(loc="upper right")
+            upper.legend(loc="lower left" if planted > len(curve) / 2 else "upper right")
     return picture
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
 import ntdlab
@@ -52,16 +53,18 @@ def choose(x: np.ndarray, kind: str, method: str) -> tuple[Any, bool]:
     return tuple(c.rank[mode] for mode, c in enumerate(choices)), all(c.clear for c in choices)
 
 
+def trial(shape: Sequence[int], kind: str, noise: float, seed: int, method: str) -> tuple[Any, ...]:
+    """Return a row of `measure`."""
+    x, rank = plant(kind, shape, noise, seed)
+    chosen, clear = choose(x, kind, method)
+    over = bool(np.any(np.greater(chosen, rank)))
+    return kind, method, noise, seed, str(rank), str(chosen), chosen == rank, over, clear
+
+
 def measure(shape: Sequence[int], noises: Iterable[float], seeds: int) -> pd.DataFrame:
     """Return a row per planted tensor and method, with the true and the chosen rank."""
-    rows = []
-    for kind, noise, seed, method in product(MODELS, noises, range(seeds), METHODS):
-        x, rank = plant(kind, shape, noise, seed)
-        chosen, clear = choose(x, kind, method)
-        over = bool(np.any(np.greater(chosen, rank)))
-        rows.append(
-            (kind, method, noise, seed, str(rank), str(chosen), chosen == rank, over, clear)
-        )
+    cases = product(MODELS, noises, range(seeds), METHODS)
+    rows = Parallel(-1)(delayed(trial)(shape, *case) for case in cases)
     columns = ["model", "method", "noise", "seed", "planted", "chosen", "found", "over", "clear"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -104,7 +107,7 @@ def _claim(method: str, trials: pd.DataFrame) -> Claim:
         lines.append(f"Right in {own.found.sum()} of the {len(own)} choices that it calls {called}")
     slides = "The slides propose the rule, and apply it to one data set."
     return Claim(
-        f"`{method}` finds a planted rank.",
+        f"`{method}` finds a planted rank",
         slides if method == "curvature" else "None: this method is ours.",
         "\n".join(lines),
         "Planted ranks are 2 to 6 (CP) and 2 to 4 per mode (Tucker), sought among 1 to 10. Noise "

@@ -9,7 +9,7 @@ import numpy as np
 from ..algebra.arrays import Array, Blocks, Key
 from .cp import CP
 from .network import Bond, Network
-from .parts import Dictionary, Part, Templates, Triple
+from .parts import Dictionary, Part, Plain, Templates
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,11 @@ class Model:
 
     def is_plain(self, blocks: Blocks) -> bool:
         """Whether these blocks are the network's arrays as they stand."""
-        return len(blocks) == len(self.parts) and not (self.theta or self.structure)
+        return self._is_bare and len(blocks) == len(self.parts)
+
+    @cached_property
+    def _is_bare(self) -> bool:
+        return not self.theta and all(isinstance(part, Plain) for part in self.bare.values())
 
     @property
     def has_weights(self) -> bool:
@@ -96,10 +100,8 @@ class Model:
 
     def bonds(self, blocks: Blocks) -> list[Bond]:
         """Return the component indices that can be reordered; templates fix theirs."""
-        triple = isinstance(self.parts.get("core"), Triple)
-        bonds = [
-            tuple((Triple.KEYS[a], 0) if triple and k == "core" else (k, a) for k, a in bond)
+        bonds: list[Any] = [
+            tuple(self.bare[k].end(axis) if k in self.bare else (k, axis) for k, axis in bond)
             for bond in self.network.bonds(blocks)
         ]
-        fixed = {mode for mode, kind in self.structure.items() if isinstance(kind, Templates)}
-        return [bond for bond in bonds if not any(key in fixed for key, _ in bond)]
+        return [bond for bond in bonds if all(bond)]

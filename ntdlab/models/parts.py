@@ -43,6 +43,13 @@ class Part(ABC):
     def gram(self, blocks: Blocks, key: Key, outer: Kronecker) -> Kronecker:
         """Return ``P* outer P``."""
 
+    def end(self, axis: int) -> tuple[Key, int] | None:
+        """Return the block and axis whose slices scale and permute this array's along ``axis``.
+
+        Without one, those components keep their scale and order.
+        """
+        return None
+
 
 class Plain(Part):
     """The block itself."""
@@ -58,6 +65,9 @@ class Plain(Part):
 
     def gram(self, blocks: Blocks, key: Key, outer: Kronecker) -> Kronecker:
         return outer
+
+    def end(self, axis: int) -> tuple[Key, int]:
+        return self.key, axis
 
 
 class Multiplied(Part):
@@ -75,6 +85,9 @@ class Multiplied(Part):
 
     def gram(self, blocks: Blocks, key: Key, outer: Kronecker) -> Kronecker:
         return self.inner.gram(blocks, key, outer.through(self.matrix, self.axis))
+
+    def end(self, axis: int) -> tuple[Key, int] | None:
+        return None if axis == self.axis else self.inner.end(axis)
 
 
 class Weighted(Part):
@@ -144,6 +157,9 @@ class Triple(Part):
         return Kronecker(
             (outer.matrices[mode], unfold(others, mode) @ unfold(rest(others), mode).T)
         )
+
+    def end(self, axis: int) -> tuple[Key, int]:
+        return self.KEYS[axis], 0
 
     def _others(self, blocks: Blocks, mode: int) -> Array:
         """Return the product of the two blocks of the other modes, shaped (R, R, size, size)."""

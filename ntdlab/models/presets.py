@@ -73,14 +73,15 @@ def _train_ranks(rank: Any, shape: Shape) -> Ranks:
     return ranks
 
 
-def _factors(shape: Shape, ranks: Ranks, core_rank: int | None = None) -> dict[Key, Part]:
+def factors(shape: Shape, ranks: Ranks, core_rank: int | None = None) -> dict[Key, Part]:
+    """Return a plain factor for each mode that has a rank."""
     return {n: Plain(n, (shape[n], r)) for n, r in enumerate(ranks) if r is not None}
 
 
 def _tucker(shape: Shape, ranks: Ranks, core_rank: int | None) -> dict[Key, Part]:
     sizes = tuple(r or size for r, size in zip(ranks, shape, strict=True))
     core = Plain("core", sizes) if core_rank is None else Triple(sizes, core_rank)
-    return {**_factors(shape, ranks), "core": core}
+    return {**factors(shape, ranks), "core": core}
 
 
 def _carriages(shape: Shape, ranks: Ranks, core_rank: int | None) -> dict[Key, Part]:
@@ -100,10 +101,10 @@ class Preset:
 
 
 PRESETS = {
-    "nmf": Preset(CP, _cp_ranks, _factors, order=2),
-    "nsnmf": Preset(CP, _cp_ranks, _factors, smoothed=True, order=2),
-    "ntf": Preset(CP, _cp_ranks, _factors),
-    "nsntf": Preset(CP, _cp_ranks, _factors, smoothed=True),
+    "nmf": Preset(CP, _cp_ranks, factors, order=2),
+    "nsnmf": Preset(CP, _cp_ranks, factors, smoothed=True, order=2),
+    "ntf": Preset(CP, _cp_ranks, factors),
+    "nsntf": Preset(CP, _cp_ranks, factors, smoothed=True),
     "ntd": Preset(Tucker, _tucker_ranks, _tucker),
     "nsntd": Preset(Tucker, _tucker_ranks, _tucker, smoothed=True),
     "tt": Preset(Train, _train_ranks, _carriages),

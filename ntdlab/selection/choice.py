@@ -12,7 +12,7 @@ from ..fit import Fit
 from ..tensors.data import as_array
 from . import rules
 from .hidden import Holdout, holdout
-from .ladder import Ladder, Rank, as_ranks, capped, entries, positions, rank_limits
+from .ladder import EXACT, Ladder, Rank, as_ranks, capped, entries, positions, rank_limits
 from .rules import Verdict
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def select_rank(
             break
 
     fit, fits = ladder.fits[verdict.rank], ladder.fits
-    if method == "holdout":
+    if method == "holdout" or fit.relative_error < EXACT:
         options["init"] = fit
         fit = decompose(x, model, verdict.rank, **options)
     columns = {
@@ -131,7 +131,7 @@ class _Curvature:
                 "curvature needs ranks that rise along one line; method='holdout' compares any"
             )
         fits = [ladder(rank) for rank in ranks]
-        if fits[0].relative_error < rules.EXACT:
+        if fits[0].relative_error < EXACT:
             return Verdict(ranks[0])
         return rules.knee(ranks, *self._curve(ladder))
 
@@ -164,7 +164,7 @@ class _HeldOut:
         full = np.broadcast_to(limits, len(ladder.fits[best].model.rank))
         full = full[[r is not None for r in ladder.fits[best].model.rank]]
         at_edge = (entries(best) == tops) & (entries(best) < full)
-        if at_edge.any() and self.errors[best] > rules.EXACT:
+        if at_edge.any() and self.errors[best] > EXACT:
             return Verdict(
                 best, "no clear minimum: the held-out error falls to the last rank tried"
             )
@@ -200,6 +200,6 @@ class _HeldOut:
         good = [
             rank
             for rank, losses in self.losses.items()
-            if self.errors[rank] < rules.EXACT or not rules.is_worse(losses, least)
+            if self.errors[rank] < EXACT or not rules.is_worse(losses, least)
         ]
         return min(good, key=lambda rank: ladder.fits[rank].model.n_parameters)

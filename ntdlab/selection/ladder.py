@@ -9,6 +9,7 @@ from ..algebra.arrays import Blocks
 from ..api import decompose
 from ..checks import choice, whole_number
 from ..fit import Fit
+from ..job import Step
 from ..models import Model, build_model
 from ..models.cp import CP
 from ..models.presets import PRESETS
@@ -17,6 +18,8 @@ from ..scaling import sort_components
 
 Rank = int | tuple[int | None, ...]
 
+EXACT = 1e-4
+"""Relative errors below this reflect where the solver stopped, and not the rank."""
 NEW_SIZE = 0.3
 """New entries of a warm start average this share of their block's mean."""
 
@@ -75,13 +78,15 @@ class Ladder:
 
     Unless ``restarts`` says otherwise, each rank gets a warm start and a fresh one and keeps the
     better: the first makes the error fall with the rank, and the second escapes its local minima.
+    A fit is cut short once it is well within `EXACT`.
     """
 
     def __init__(self, x: Any, shape: tuple[int, ...], model: str, options: dict[str, Any]) -> None:
         if not isinstance(options.get("init", "auto"), str):
             raise ValueError("given blocks have one rank, so init must name an initialiser here")
         self.x, self.shape, self.model = x, shape, model
-        self.options: dict[str, Any] = {"restarts": 2, **options}
+        self.options: dict[str, Any] = {"restarts": 2, **options, "callback": self._is_enough}
+        self._callback = options.get("callback")
         self.fits: dict[Rank, Fit] = {}
 
     def shaped(self, rank: Rank) -> Model:
@@ -98,6 +103,9 @@ class Ladder:
                 options = options | {"init": resized(self.fits[near], self.shaped(rank), rng)}
             self.fits[rank] = decompose(self.x, self.model, rank, **options)
         return self.fits[rank]
+
+    def _is_enough(self, step: Step) -> bool:
+        return bool(self._callback and self._callback(step)) or step.relative_error < EXACT / 3
 
 
 def resized(fit: Fit, model: Model, rng: np.random.Generator) -> Blocks:

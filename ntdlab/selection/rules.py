@@ -13,8 +13,6 @@ STEP = 1 / 9
 SHARP = 2.5
 """A knee is clear when the drop into it is this many times any later drop."""
 STRAIGHT = np.radians(5)
-EXACT = 1e-4
-"""Relative errors below this reflect where the solver stopped, and not the rank."""
 STANDARD_ERRORS = 2
 UNCONVERGED = 2e-3
 """Losses within this share of each other are as close as the solver's stopping rule brings them."""

@@ -98,6 +98,15 @@ def test_the_default_range_finds_the_rank_of_exact_data(rng, rank, method):
     assert ntdlab.select_rank(x, "nmf", method=method).rank == rank
 
 
+def test_ranks_past_an_exact_fit_are_cut_short_but_the_choice_is_finished(rng):
+    x = np.einsum("ir,jr,kr->ijk", *rng.random((3, 12, 3)) ** 4)
+    errors = []
+    choice = ntdlab.select_rank(x, "ntf", callback=lambda step: errors.append(step.relative_error))
+    assert (choice.rank, choice.fit.status) == (3, "converged")
+    assert choice.fit.relative_error < 1e-9 < choice.table.relative_error.min()
+    assert 0 < len(errors) < 2000
+
+
 def test_doubt_is_stated(rng, cp3):
     smooth = ntdlab.select_rank(rng.random((30, 30)), "nmf", range(1, 8))
     assert not smooth.clear
