@@ -108,6 +108,8 @@ def _plot(table: pd.DataFrame, key: str, others: Sequence[str], metrics: Sequenc
                 ax.locator_params(axis="x", integer=True)
             if metric == "core_consistency" and table[metric].min() < -100:
                 ax.set_ylim(-100, 110)
+            if metric == "holdout_error" and table[metric].min() < 1 < table[metric].max():
+                ax.set_ylim(0.9 * table[metric].min(), 1)  # a model of zeros scores 1
         if len(lines) > 1:
             page.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
         page.suptitle("Means over seeds; bars span the lowest to the highest")

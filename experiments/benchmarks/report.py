@@ -111,11 +111,9 @@ def plot(curves: pd.DataFrame, title: str, file: Path) -> None:
     for n, (name, panel) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, n, title=name, xscale="log", xlabel="seconds")
         for who, curve in panel.dropna(subset="loss").groupby("contestant"):
-            style: Any = (
-                {"color": "black"} if who == "ntdlab" else {"color": colours[who], "marker": "."}
-            )
+            colour = "black" if who == "ntdlab" else colours[who]
             excess = 100 * (curve["loss"] / panel["loss"].min() - 1)
-            axes.plot(curve["seconds"], excess, label=who, **style)
+            axes.plot(curve["seconds"], excess, ".-", color=colour, label=who)
         axes.set_yscale("symlog", linthresh=0.1)
         axes.set(ylim=(-0.02, None), ylabel="loss above the lowest (%)")
         axes.xaxis.set_minor_formatter("")

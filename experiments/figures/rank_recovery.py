@@ -15,7 +15,7 @@ from ntdlab import plots
 from ..study import Stored, Study
 from .claims import Claim, Tables
 
-TITLE = "Choosing the rank: finding a planted one"
+TITLE = "Richardson: selecting the rank, under noise"
 MODELS = {"CP": "ntf", "Tucker": "ntd"}
 METHODS = ("curvature", "holdout")
 RANKS = range(1, 11)

@@ -60,7 +60,8 @@ def _provenance(name: str, tables: Tables) -> str:
     runs = tables["runs"]
     parent = f"run `{runs.run_id[0]}`" if pd.notna(runs.run_id[0]) else "an untracked run"
     links = ", ".join(f"[{key}](tables/{name}_{key}.csv)" for key in tables)
-    return f"From `ntdlab experiment={name}`: {parent}, of {len(runs) - 1} fits. Tables: {links}."
+    fits = f", of {len(runs) - 1} fit{'s' * (len(runs) > 2)}" * (len(runs) > 1)
+    return f"From `ntdlab experiment={name}`: {parent}{fits}. Tables: {links}."
 
 
 def _describe(claim: Claim) -> Iterator[str]:

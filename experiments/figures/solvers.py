@@ -117,7 +117,7 @@ def _draw_paths(ax: Axes, problem: str, paths: pd.DataFrame) -> None:
     ax.plot(*paths.iloc[paths.loss.argmin()][["a", "b"]], "k*", markersize=7)
     ax.annotate("start", START, (-8, 6), textcoords="offset points", fontsize=8)
     ax.set(xlabel="$a$", ylabel="$b$", aspect="equal")
-    ax.legend(loc="upper right", handlelength=1.4)
+    ax.legend(loc="lower left", handlelength=1.4)
 
 
 def _draw_race(ax: Axes, curves: pd.DataFrame) -> None:
@@ -158,8 +158,9 @@ def claims(tables: Tables) -> list[Claim]:
 
     choices = (
         f"Data and budget: `{first.problem}`, {first.budget:g} s from each of "
-        f"{race.seed.nunique()} starts that the solvers share. The target is an error of "
-        f"{first.target:.4f}, just above the least seen. Times depend on the machine."
+        f"{race.seed.nunique()} starts that the solvers share; auto adds its warm-up. The target "
+        f"is an error of {first.target:.4f}, just above the least seen. Times depend on the "
+        "machine."
     )
     descent = paths[paths.solver == "bcd"].groupby("problem", sort=False)
     ends = descent.last()

@@ -43,7 +43,7 @@ def plot_choice(choice: "RankChoice") -> Figure:
         right.set_yscale("symlog", linthresh=10)
         right.yaxis.set_major_formatter("{x:g}")
         right.set(title="held-out loss, with two standard errors", ylabel="% above the least")
-    left.set_ylim(bottom=0)
+    left.set_ylim(0, min(left.get_ylim()[1], 1.2))  # surplus components can blow up in hidden cells
     for ax in (left, right):
         ax.axvline(ranks[list(table["rank"]).index(choice.rank)], color=PALETTE[2], ls=":")
     page.suptitle(str(choice).partition("\n")[0])
