@@ -5,9 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import ntdlab
 import pytest
 from scipy.io import savemat
+
+import ntdlab
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
