@@ -8,6 +8,7 @@ import numpy as np
 from ..algebra.arrays import Blocks
 from ..constraints import is_cone
 from ..models import Model, assemble_model, recast
+from ..models.tucker import Tucker
 from ..problem import Problem, Score, Terms
 from ..problem.compressed import LEAST_WORK, compress, compressed_sizes
 from ..solver.loop import Run
@@ -17,6 +18,7 @@ from ..solver.sweeps import Iterate
 from ..tensors.dense import Dense
 from .merging import merge_components
 from .random import settle, skewed, uniform
+from .skeleton import skeleton
 
 SURPLUS = {"ls": (1.5, "auto", 6), "other": (2.0, "mu", 15)}
 """How many times CP's rank to fit before merging, by which solver, and for how many iterations."""
@@ -35,10 +37,11 @@ LIFT = 0.01
 
 
 def warm_up(problem: Problem, rng: np.random.Generator, run: Run) -> Blocks:
-    """Return a start made by whichever of four shortcuts apply.
+    """Return a start made by whichever of these shortcuts apply.
 
     A long mode is sampled. CP fits more components than it needs and merges them, which avoids
-    most poor local minima. Dense data is compressed, and gets least squares before any other loss.
+    most poor local minima; Tucker starts from its `skeleton`. Dense data is compressed, and gets
+    least squares before any other loss.
     """
     if problem.sparse or problem.loss.beta == 2:
         return _shortcuts(problem, rng, run, audit=True)
@@ -67,6 +70,8 @@ def _shortcuts(
 
     if wide:
         blocks = _merged(stand_in(wide), problem.model.shapes[0][1], rng, run)
+    elif not blocks and _has_skeleton(problem):
+        blocks = settle(problem, skeleton(problem, stand_in, rng))
     blocks = blocks or settle(problem, skewed(problem, rng))
     if audit and not sizes:
         return blocks
@@ -100,6 +105,12 @@ def _from_sample(problem: Problem, rng: np.random.Generator, run: Run) -> Blocks
 
 def _is_unfettered(problem: Problem) -> bool:
     return all(is_cone(t.constraint) and not (t.l1 or t.l2) for t in problem.free.values())
+
+
+def _has_skeleton(problem: Problem) -> bool:
+    model = problem.model
+    plain = isinstance(model.network, Tucker) and "core" in model.shapes and not model.structure
+    return plain and _is_unfettered(problem)
 
 
 def _surplus(problem: Problem) -> tuple[float, str, int]:

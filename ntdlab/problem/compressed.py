@@ -1,5 +1,6 @@
 """Dense data projected on its leading subspaces, as a cheap stand-in for least squares."""
 
+from collections.abc import Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -48,22 +49,26 @@ def compress(
     This is subspace iteration from random bases. Only the pivot's step reads the data; the other
     modes are refined on what that pass leaves.
     """
-
     assert isinstance(storage, Tiled)
-
-    def orthonormal(matrix: Array) -> Array:
-        return np.asfortranarray(np.linalg.qr(matrix.astype(float))[0], storage.dtype)
-
-    parts: Blocks = {n: rng.standard_normal((storage.shape[n], k)) for n, k in sizes.items()}
-    parts = {mode: basis.astype(storage.dtype) for mode, basis in parts.items()}
-    shape = [sizes.get(n, size) for n, size in enumerate(storage.shape)]
-    parts["core"] = np.broadcast_to(storage.dtype.type(0), shape)
-    passes = DenseContractions(storage, Tucker(len(shape)), {k: p.shape for k, p in parts.items()})
+    shapes: dict[Key, Any] = {n: (storage.shape[n], size) for n, size in sizes.items()}
+    shapes["core"] = tuple(sizes.get(n, size) for n, size in enumerate(storage.shape))
+    passes = DenseContractions(storage, Tucker(len(storage.shape)), shapes)
     (pivot,), _ = passes.split
     others = [mode for mode in sizes if mode != pivot]
-    for mode in [*others, *[pivot, *others] * steps]:
+    modes = [*others, *[pivot, *others] * steps]
+    return subspace_iteration(passes, shapes, modes, storage.dtype, rng)
+
+
+def subspace_iteration(
+    passes: Any, shapes: dict[Key, Any], modes: Sequence[Key], dtype: Any, rng: np.random.Generator
+) -> Blocks:
+    """Return Tucker parts of these ``shapes``, having refined the bases of ``modes`` in turn."""
+    parts = {k: rng.standard_normal(s).astype(dtype) for k, s in shapes.items() if k != "core"}
+    parts["core"] = np.broadcast_to(dtype.type(0), shapes["core"])
+    for mode in modes:
         parts = {**parts, "core": passes.cross(parts, "core")}
-        parts = {**parts, mode: orthonormal(passes.cross(parts, mode))}
+        basis = np.linalg.qr(passes.cross(parts, mode).astype(float))[0]
+        parts = {**parts, mode: np.asfortranarray(basis, dtype)}
     return {**parts, "core": np.ascontiguousarray(passes.cross(parts, "core"))}
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,9 @@ from .gradient import accelerated_descent
 from .kernels import descend_columns, descend_cubes, descend_rows
 
 PARALLEL_WORK = 1 << 21
+GROWTH = 1e3
+"""No update takes an entry past this many times the block's largest. One whose partners in the
+other blocks are mere rounding would otherwise grow to make up for them, and in the end overflow."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class Hals:
             steps = 20 if self.settle > 0.01 else min(self.sweeps, 2000)
             return accelerated_descent(quadratic, constraint, block, steps, self.settle)
         gram, scalar = quadratic.gram, block.dtype.type
-        bounds = scalar(constraint.lower), scalar(constraint.upper)
+        upper = min(constraint.upper, GROWTH * float(block.max()) or inf)
+        bounds = scalar(constraint.lower), scalar(upper)
         limits = scalar(quadratic.l2), *bounds, self.sweeps, self.settle**2
         if isinstance(gram, RowGrams):
             rows, linear = np.array(block, order="C"), np.ascontiguousarray(quadratic.linear)

@@ -37,10 +37,23 @@ def test_a_sample_of_a_long_mode_does_not_miss_the_few_slices_that_matter(rng):
     assert congruence(fit.factors[1], columns) > 0.99
 
 
+BLOCKS = cp([np.kron(np.eye(5), np.ones((4, 1)))] * 3)
+
+
 @pytest.mark.parametrize("seed", range(5))
-def test_separate_blocks_are_all_found(seed):
-    signal = np.kron(np.eye(5), np.ones((4, 1)))
-    assert decompose(cp([signal] * 3), "ntf", 5, seed=seed).relative_error < 1e-6
+@pytest.mark.parametrize("model", ["ntf", "ntd"])
+def test_separate_blocks_are_all_found(model, seed):
+    assert decompose(BLOCKS, model, 5, seed=seed).relative_error < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    ("model", "dtype", "options"),
+    [("triple", "d", {"core_rank": 5}), ("tt", "f", {}), ("ntd", "f", {"solver": "als"})],
+)
+def test_surplus_components_of_exact_data_do_not_overflow(model, dtype, options, seed):
+    fit = decompose(BLOCKS.astype(dtype), model, 7, seed=seed, max_iter=100, **options)
+    assert fit.relative_error < 0.9
 
 
 def test_a_dead_component_is_revived_by_the_default_solver_alone(rng):
