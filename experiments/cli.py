@@ -5,8 +5,10 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,9 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 import ntdlab
+from ntdlab.fit import EMPTY_SLICES
+from ntdlab.tensors.labels import unlabel
+from ntdlab.tensors.sparse_input import is_sparse
 
 from . import interrupts, study, sweep, ui
 from .compose import Composer, name_for
@@ -51,7 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("MPLBACKEND", "agg")
     logging.getLogger("hydra").setLevel(logging.CRITICAL)
     try:
-        with interrupts.handled_by(interrupts.interrupt):
+        with interrupts.handled_by(interrupts.interrupt), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", EMPTY_SLICES)  # a fit's summary says so, once
             return _dispatch(argv)
     except KeyboardInterrupt as stop:
         print("ntdlab: interrupted; any fit so far is in its run's folder.", file=sys.stderr)
@@ -123,10 +129,20 @@ def _single(config: Config, name: str, results: Path, original: Any = None) -> N
     with run.ending(tracker):
         fit = fit_into(run, tracker, config, data)
     print(f"\n{fit}\n")
+    if config.dataset.absent == "zero" and (listed := _listed_share(data.x)) < 1:
+        print(
+            f"The {1 - listed:.2%} of cells that the data does not list counted as zeros; "
+            "dataset.absent=missing treats them as missing.\n"
+        )
     for key, value in run.metrics.items():
         print(f"{key:18} {value:.6g}")
     for key in run.tags.keys() & {"chosen_rank", "outliers"}:
         print(f"{key:18} {run.tags[key]}")
+
+
+def _listed_share(x: Any) -> float:
+    array = unlabel(x)[0]
+    return array.nnz / prod(array.shape) if is_sparse(array) else 1
 
 
 def _figures(config: Config, composer: Composer, words: Sequence[str], results: Path) -> None:

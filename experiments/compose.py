@@ -23,6 +23,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
 
+from .datasets import File
 from .schema import Config, typed
 
 _PLAIN_PATH = re.compile(r"(?!\d)[\w./-]+", re.ASCII)
@@ -205,6 +206,8 @@ def _explain(error: OmegaConfBaseException, settings: dict[str, Any]) -> str:
     if not isinstance(error, ConfigKeyError):
         return f"{key}: {str(error).splitlines()[0]}"
     section = key.rpartition(".")[0] if key else ""
+    if section == "dataset" and error.key in File.__annotations__:
+        return f"{key} is not a setting of this dataset; for a file of your own, add dataset=file"
     owner: Any = error.object_type if is_dataclass(error.object_type) else Config
     known = {field.name: field.name for field in fields(Config)}
     known |= {name: f"model.{name}" for name in settings["model"] if section != "model"}

@@ -1,11 +1,14 @@
 """The datasets of conf/dataset. Each is a dataclass: its fields are its settings."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from omegaconf import MISSING
 
 import ntdlab
@@ -117,7 +120,7 @@ class File(Dataset):
     drop: Any = None
     repeated: str | None = None
     header: bool | None = None
-    row_labels: bool | None = None
+    row_labels: Any = None
     skip_rows: int | None = None
     sheet: str | None = None
     separator: str | None = None
@@ -132,7 +135,14 @@ class File(Dataset):
             for name in File.__annotations__
             if name != "path" and (value := getattr(self, name)) is not None
         }
-        return Data(ntdlab.read(self.path, **options))
+        try:
+            return Data(ntdlab.read(self.path, **options))
+        except ValueError as error:  # name the reader's options as they are typed here
+            error.args = (re.sub(_OPTION, r"dataset.\g<0>", str(error)),)
+            raise
+
+
+_OPTION = rf"(?<= )({'|'.join(File.__annotations__)})="
 
 
 @dataclass
@@ -210,6 +220,11 @@ def _relabelled(values: np.ndarray, like: Any) -> Any:
 def _unfolded(array: Any, mode: int) -> Any:
     if not is_from(array, "xarray", "DataArray"):
         return np.moveaxis(array, mode, -1).reshape((-1, array.shape[mode]))
-    name = array.dims[mode]
-    labels = {name: array.indexes[name]} if name in array.indexes else {}
+    name, others = array.dims[mode], [dim for dim in array.dims if dim != array.dims[mode]]
+    labels: Any = {name: array.indexes[name]} if name in array.indexes else {}
+    if any(dim in array.indexes for dim in others) and prod(map(array.sizes.get, others)) <= 1e6:
+        import xarray as xr
+
+        levels = pd.MultiIndex.from_product([*map(array.get_index, others)], names=others)
+        labels = xr.Coordinates.from_pandas_multiindex(levels, "unfolded").assign(labels)
     return type(array)(_unfolded(array.data, mode), labels, ("unfolded", name))

@@ -6,6 +6,8 @@ from typing import Any
 from hydra.utils import get_class
 from omegaconf import OmegaConf
 
+from ntdlab.checks import number
+
 from .datasets import Dataset
 
 
@@ -99,4 +101,5 @@ def typed(settings: Any) -> Config:
     schema.dataset = dataset
     config = OmegaConf.to_object(OmegaConf.unsafe_merge(schema, OmegaConf.create(settings)))
     assert isinstance(config, Config)
+    number(config.holdout, "holdout, the share of cells to hide,", most=0.99)
     return config

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+EMPTY_SLICES = "Slices with no observed cell are not modelled"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
@@ -127,7 +129,10 @@ class Fit:
     def impute(self, x: Any, mask: Any = None) -> Any:
         """Return a copy of dense ``x`` with the model in its missing cells, bar empty slices."""
         if is_sparse(unlabel(x)[0]):
-            raise TypeError("impute needs dense data; for sparse data, predict() gives any cells")
+            raise TypeError(
+                "impute needs dense data, with NaN or a mask for the gaps; for sparse data, "
+                "predict() gives any cells"
+            )
         x = aligned(x, self.modes, "the data")
         values = np.ma.filled(np.ma.asarray(unlabel(x)[0], self.model.dtype), np.nan)
         if values.shape != self.model.shape:
@@ -153,13 +158,16 @@ class Fit:
         return replace(self, learned=sort_components(self.model, blocks))
 
     def factor_table(self, mode: int | str) -> "pd.DataFrame":
-        """Return a `normalized` factor with its labels, by mode number or name."""
+        """Return a `normalized` factor, labelled, by mode number or name; NaN for empty slices."""
         import pandas as pd
 
         mode = self.mode_number(mode)
         if (factor := self.normalized().factors[mode]) is None:
             raise ValueError(f"mode {mode} was left whole, so it has no factor; see the core")
         rows, (name, labels) = self.model.network.rows(factor), self.modes[mode]
+        if mode in self.empty_slices and mode not in self.model.structure:
+            rows = rows.copy()
+            rows[self.empty_slices[mode]] = np.nan
         index = pd.RangeIndex(len(rows), name=name) if labels is None else labels
         if index.nlevels == 1:
             index = index.rename(name)
@@ -205,8 +213,9 @@ class Fit:
         for mode, indices in self.empty_slices.items():
             name, labels = self.modes[mode]
             shown = (indices if labels is None else labels[indices])[:5].tolist()
+            shown += ["..."] * (len(indices) > len(shown))
             found.append(f"{len(indices):,} along {name} ({', '.join(map(str, shown))})")
-        return f"Slices with no observed cell are not modelled: {'; '.join(found)}."
+        return f"{EMPTY_SLICES}: {'; '.join(found)}."
 
     def __repr__(self) -> str:
         model, settings = self.model, self.settings
@@ -229,6 +238,8 @@ class Fit:
             lines.append(
                 f"{self.n_missing:,} cells missing ({self.n_missing / prod(model.shape):.1%})"
             )
+        if settings.get("ridge"):
+            lines.append("A light ridge was added, since the missing cells ran away without one.")
         if self.empty_slices:
             lines.append(self.describe_empty_slices())
         return "\n  ".join(lines)

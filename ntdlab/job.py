@@ -16,6 +16,7 @@ from .models import Model, recast
 from .objective import Objective
 from .options import Options
 from .problem import Problem, Terms
+from .runaway import STRENGTHS, has_run_away, with_ridge
 from .solver.loop import Row, Run, StopError
 from .solver.progress import Progress
 from .solver.stopping import Converged, Levelled, nash_distance
@@ -70,6 +71,7 @@ class Job:
         self.problem.require_memory("This fit", "Lower the rank, or use float32.")
         self.progress = Progress(options.progress, options.max_iter)
         self.runs: list[Run] = []
+        self.steadied = False
 
     def run(self) -> Fit:
         """Return the best fit over the starts. `KeyboardInterrupt` leaves with ``fit`` attached."""
@@ -78,7 +80,8 @@ class Job:
             with self.problem.threads():
                 for restart, seed in enumerate(seeds):
                     self.runs.append(Run(self.began, self._watch, self.units.loss, restart))
-                    self._start(self.runs[-1], np.random.default_rng(seed))
+                    self._start(self.problem, self.runs[-1], np.random.default_rng(seed))
+                self._steady()
                 return self._fit()
         except StopError as stop:
             return self._fit(str(stop))
@@ -88,17 +91,37 @@ class Job:
         finally:
             self.progress.close()
 
-    def _start(self, run: Run, rng: np.random.Generator) -> None:
-        problem, options = self.problem, self.options
-        if self.init == "given":
+    @property
+    def _best(self) -> Run:
+        return min(self.runs, key=lambda run: run.best.score.loss if run.best else inf)
+
+    def _steady(self) -> None:
+        """Start the best run again with a ridge, if it is absurd where the data is missing."""
+        run, problem, options = self._best, self.problem, self.options
+        unaided = not self.objective.frozen and not any(t.l1 or t.l2 for t in problem.free.values())
+        if not (unaided and self.data.n_missing and options.solver == "auto" and run.best):
+            return
+        loss = run.best.score.loss
+        for strength in STRENGTHS if options.max_iter and options.tol else ():
+            if not (self._best.best and has_run_away(problem, self._best.best.blocks)):
+                break
+            free = with_ridge(problem, strength * loss)
+            ridged = Problem(problem.storage, problem.summary, problem.model, options.beta, free)
+            self.runs = [again := Run(self.began, self._watch, self.units.loss, run.restart)]
+            self.steadied = True
+            self._start(ridged, again, np.random.default_rng(options.seed))
+
+    def _start(self, problem: Problem, run: Run, rng: np.random.Generator) -> None:
+        options = self.options
+        if self.init == "given" and not self.steadied:
             # Later starts keep only the frozen blocks; the same start would give the same fit.
             given = {
                 k: b for k, b in self.given.items() if not run.restart or k not in problem.free
             }
             blocks = settle(problem, skewed(problem, rng), given)
             run.best = Iterate(blocks, problem.score(blocks))
-        elif self.init == "auto" and options.solver not in ("auto", "hals"):
-            # A warm-up would do the work that the user chose this solver for.
+        elif self.steadied or (self.init == "auto" and options.solver not in ("auto", "hals")):
+            # A warm-up would run away too, or do the work that the user chose this solver for.
             blocks = settle(problem, skewed(problem, rng))
         else:
             blocks = settle(problem, INITIALIZERS[self.init](problem, rng, run))
@@ -106,15 +129,15 @@ class Job:
         iterates = options.method.iterates(
             problem, blocks, bool(options.momentum), partial(self._rescale, "sweep")
         )
-        run.solve(iterates, options.max_iter, self._stopping_rule(run))
+        run.solve(iterates, options.max_iter, self._stopping_rule(problem, run))
 
-    def _stopping_rule(self, run: Run) -> Converged:
+    def _stopping_rule(self, problem: Problem, run: Run) -> Converged:
         tol = self.options.tol
         if not tol:
             return lambda best: False
         if self.options.stop == "nash":
-            return lambda best: nash_distance(self.problem, best.blocks) <= tol
-        return Levelled(self.problem, tol, self.options.method.slow, run.settled)
+            return lambda best: nash_distance(problem, best.blocks) <= tol
+        return Levelled(problem, tol, self.options.method.slow, run.settled)
 
     def _rescale(self, moment: str, blocks: Blocks) -> Blocks:
         scaling = self.objective.scaling
@@ -139,9 +162,8 @@ class Job:
 
     def _fit(self, status: str | None = None) -> Fit:
         """Return the best point so far, scored directly and in the user's units."""
-        problem = self.problem
-        losses = [run.best.score.loss if run.best else inf for run in self.runs]
-        run = self.runs[int(np.argmin(losses))]
+        problem, run = self.problem, self._best
+        losses = [each.best.score.loss if each.best else inf for each in self.runs]
         if run.best:
             blocks = run.best.blocks
         else:
@@ -156,6 +178,7 @@ class Job:
             blocks.setdefault("core", np.ones(self.model.shapes["core"], self.model.dtype))
         settings = {f.name: getattr(self.options, f.name) for f in fields(Options)}
         del settings["progress"], settings["callback"]
+        settings |= {"init": self.init, "absent": self.data.absent, "ridge": self.steadied}
         return Fit(
             model=self.model,
             learned=blocks,
@@ -166,7 +189,7 @@ class Job:
             n_missing=self.data.n_missing,
             empty_slices=self._empty_slices,
             terms=self.objective.asked,
-            settings={**settings, "init": self.init, "absent": self.data.absent},
+            settings=settings,
             restart_losses=tuple(self.units.loss(loss) for loss in losses),
         )
 

@@ -13,7 +13,11 @@ _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})")
 _CODE = re.compile(r"^-?0\d|^\+|\d[eE]\d|^-?\d{16}|(?i:inf)")
 _CALENDARS = (
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d-%m-%Y"),
-    *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %Y", "%B %Y", "%b", "%B"),
+    *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %Y", "%b"),
+)
+_MONTH = re.compile(
+    r"(?i)\b(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)"
+    r"(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)\b"
 )
 
 
@@ -44,7 +48,7 @@ def sort_labels(labels: pd.Index) -> pd.Index:
     """
     if labels.inferred_type not in ("string", "mixed", "mixed-integer"):
         return labels.sort_values()
-    texts = labels.astype(str)
+    texts = labels.astype(str).str.replace(_MONTH, r"\1", regex=True)  # "Sept" beside "July"
     orders = set()
     for layout in _CALENDARS:
         if pd.to_datetime(texts[:1], format=layout, errors="coerce").notna().all():

@@ -188,9 +188,14 @@ def _matrix(
     if len(grid.top) < 2:
         raise ValueError("it has a single column")
     samples = [_sample(column) for column in grid.columns]
-    for position, (name, sample) in enumerate(zip(grid.top, samples, strict=True)):
-        if position and any(map(is_text, sample)) and not any(map(is_number, sample)):
-            raise ValueError(f"the column {name!r} holds text. {_TEXT_ADVICE}")
+    texts = [
+        name
+        for name, sample in zip(grid.top[1:], samples[1:], strict=True)
+        if any(map(is_text, sample)) and not any(map(is_number, sample))
+    ]
+    if texts:
+        others = f", as do {texts[1:20]}" * (len(texts) > 1)
+        raise ValueError(f"the column {texts[0]!r} holds text{others}. {_TEXT_ADVICE}")
     if header is None:
         header = has_header(grid.top, list(zip(*samples, strict=True)))
     names, columns = _split_header(grid, header)
@@ -202,8 +207,8 @@ def _matrix(
     labels = columns[0].to_pylist()
     labelled = row_labels
     if labelled is None:
-        texts = sum(is_text(label) or bool(re.fullmatch(r"0\d+", label)) for label in labels)
-        labelled = names[0] == "" or texts > 0
+        words = sum(is_text(label) or bool(re.fullmatch(r"0\d+", label)) for label in labels)
+        labelled = names[0] == "" or words > 0
         if labelled and names[0] != "" and 2 * sum(map(is_text, labels)) < len(labels):
             stray = next(filter(is_text, labels), "Total")
             if stray.lower() != "total":

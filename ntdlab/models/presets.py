@@ -39,6 +39,8 @@ def smoothing_extension(rank: int, theta: float, order: int, mode: int) -> Array
 
 
 def _per_mode(rank: Any, count: int, what: str) -> Ranks:
+    if isinstance(rank, str) and rank == "auto":
+        raise TypeError("rank must be an integer; ntdlab.select_rank(x, model) chooses one")
     if isinstance(rank, str) or not np.iterable(rank):
         return (whole_number(rank, "rank", least=1),) * count
     if len(ranks := tuple(rank)) != count:

@@ -101,6 +101,7 @@ def _draw_categories(ax: Axes, table: pd.DataFrame, quantity: str) -> str:
 
 def _strongest(values: np.ndarray) -> np.ndarray:
     """Return the rows that the components pick in turn, each its best, grouped by component."""
+    values = np.nan_to_num(values)
     best = np.argsort(-values, axis=0, kind="stable")[:MOST_LABELS]
     rows = pd.unique(best.ravel())[:MOST_LABELS]
     return rows[np.lexsort((-values[rows].max(1), values[rows].argmax(1)))]
@@ -160,7 +161,7 @@ def _edges(centres: Any) -> Any:
 def _pooled(values: np.ndarray) -> tuple[np.ndarray, int]:
     """Return the maxima of runs of rows, and the runs' length: dropping rows would hide peaks."""
     step = ceil(len(values) / MOST_POINTS) if len(values) > 2 * MOST_POINTS else 1
-    return np.maximum.reduceat(values, np.arange(0, len(values), step)), step
+    return np.fmax.reduceat(values, np.arange(0, len(values), step)), step
 
 
 def _whole_ticks() -> MaxNLocator:

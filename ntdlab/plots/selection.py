@@ -60,6 +60,7 @@ def plot_stability(stability: "Stability") -> Figure:
     page = figure(max(3.2 * len(modes), 7), 1.1 * rows + 1)
     grid = page.subplots(rows, len(modes), sharex="col", squeeze=False)
     for mode, factors, column in zip(modes, aligned, grid.T, strict=True):
+        factors[:, best.empty_slices.get(mode, [])] = np.nan
         for component, ax in enumerate(column[: factors.shape[2]]):
             ax.plot(factors[:, :, component].T, color=PALETTE[1], lw=0.7, alpha=0.5)
             ax.plot(factors[first, :, component], color=PALETTE[0])
@@ -69,10 +70,12 @@ def plot_stability(stability: "Stability") -> Figure:
             ax.remove()
         column[0].set_title(plain(best.modes[mode].name, 36))
         last = column[: factors.shape[2]][-1]
-        last.set_xlabel("position")
+        if (labels := best.modes[mode].labels) is not None:
+            ticks = np.arange(0, len(labels), -(-len(labels) // 12))
+            last.set_xticks(ticks, [plain(label, 12) for label in labels[ticks]], rotation=90)
         last.tick_params(labelbottom=True)
     shown = f"; the largest {rows} of {rank} components" * (rank > rows)
-    page.suptitle(f"{stability}\nthe best fit is blue, the others red{shown}")
+    page.suptitle(f"{stability}\nthe best fit is blue, the others orange{shown}")
     return page
 
 
@@ -97,19 +100,19 @@ def plot_stability_by_rank(scan: "StabilityByRank") -> Figure:
 
 @style()
 def plot_residuals(residuals: "SliceResiduals") -> Figure:
-    """Draw each slice's root mean square error, and name the worst outliers."""
+    """Draw each slice's root mean square error, and name the worst."""
     table, page = residuals.table, figure(9, 3.8)
     ax, rmse, index = page.add_subplot(), table["rmse"].to_numpy(), table.index
     outliers = np.flatnonzero(table["outlier"])
     ax.plot(rmse, "o" if len(rmse) < 200 else ".", rasterized=len(rmse) > 1000)
     ax.plot(outliers, rmse[outliers], "o", color=PALETTE[1])
-    for n in outliers[np.argsort(-rmse[outliers])][:MOST_NAMED]:
+    for n in np.argsort(-rmse)[: min(max(len(outliers), 3), MOST_NAMED)]:
         ax.annotate(plain(index[n], 24), (n, rmse[n]), (4, 2), textcoords="offset points")
     ticks = np.arange(0, len(index), -(-len(index) // MOST_TICKS))
     labels = [plain(label, 20) for label in index[ticks]]
     ax.set_xticks(ticks, labels, rotation=90 * (max(map(len, labels)) > 3))
     ax.set(xlabel=plain(tuple(index.names)), ylabel="root mean square error", ylim=(0, None))
-    ax.set_title(f"outliers, in red: {len(outliers):,} of {len(index):,} slices")
+    ax.set_title(f"outliers, in orange: {len(outliers):,} of {len(index):,} slices")
     return page
 
 

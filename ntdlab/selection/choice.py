@@ -12,7 +12,17 @@ from ..fit import Fit
 from ..tensors.data import as_array
 from . import rules
 from .hidden import Holdout, holdout
-from .ladder import EXACT, Ladder, Rank, as_ranks, capped, entries, positions, rank_limits
+from .ladder import (
+    EXACT,
+    Ladder,
+    Rank,
+    as_ranks,
+    capped,
+    entries,
+    positions,
+    rank_limits,
+    repeating,
+)
 from .rules import Verdict
 
 if TYPE_CHECKING:
@@ -109,7 +119,8 @@ def select_rank(
     fit, fits = ladder.fits[verdict.rank], ladder.fits
     if method == "holdout" or fit.relative_error < EXACT:
         options["init"] = fit
-        fit = decompose(x, model, verdict.rank, **options)
+        with repeating():
+            fit = decompose(x, model, verdict.rank, **options)
     columns = {
         "rank": list(fits),
         "parameters": [each.model.n_parameters for each in fits.values()],

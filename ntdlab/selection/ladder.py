@@ -1,6 +1,8 @@
 """Fits at a series of ranks, each started from the nearest one before it."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from ..algebra.arrays import Blocks
 from ..api import decompose
 from ..checks import choice, whole_number
-from ..fit import Fit
+from ..fit import EMPTY_SLICES, Fit
 from ..job import Step
 from ..models import Model, build_model
 from ..models.cp import CP
@@ -73,6 +75,15 @@ def capped(rank: Rank, limits: tuple[int, ...]) -> Rank:
     return rank
 
 
+@contextmanager
+def repeating(again: bool = True) -> Iterator[None]:
+    """If the same data is being fitted ``again``, do not warn of its empty slices again."""
+    with warnings.catch_warnings():
+        if again:
+            warnings.filterwarnings("ignore", EMPTY_SLICES)
+        yield
+
+
 class Ladder:
     """Fits ``x`` at any rank on request, once.
 
@@ -101,7 +112,8 @@ class Ladder:
                 near = min(self.fits, key=lambda r: np.abs(entries(r) - entries(rank)).sum())
                 rng = np.random.default_rng(options.get("seed", 0)).spawn(len(self.fits))[-1]
                 options = options | {"init": resized(self.fits[near], self.shaped(rank), rng)}
-            self.fits[rank] = decompose(self.x, self.model, rank, **options)
+            with repeating(bool(self.fits)):
+                self.fits[rank] = decompose(self.x, self.model, rank, **options)
         return self.fits[rank]
 
     def _is_enough(self, step: Step) -> bool:

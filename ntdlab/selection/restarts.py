@@ -13,7 +13,7 @@ from ..checks import whole_number
 from ..fit import Fit
 from ..metrics import congruence_matrix, match_components
 from ..tensors.data import as_array
-from .ladder import Rank, as_ranks, capped, rank_limits
+from .ladder import Rank, as_ranks, capped, rank_limits, repeating
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -158,7 +158,11 @@ def stability(
     if options.get("init") == "nndsvd":
         raise ValueError("nndsvd gives the same start every time, so it cannot test stability")
     seeds = np.random.SeedSequence(seed).generate_state(whole_number(restarts, "restarts", least=2))
-    return Stability([decompose(x, model, rank, seed=int(own), **options) for own in seeds])
+    fits: list[Fit] = []
+    for own in seeds:
+        with repeating(bool(fits)):
+            fits.append(decompose(x, model, rank, seed=int(own), **options))
+    return Stability(fits)
 
 
 def stability_by_rank(x: Any, model: str, ranks: Any, **options: Any) -> StabilityByRank:

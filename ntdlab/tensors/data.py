@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import frexp, inf, isinf, isnan, prod
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,8 @@ class Data:
 
 def as_array(x: Any) -> tuple[Any, tuple[Mode, ...]]:
     """Return ``x`` as an array of some kind with a valid shape, and its modes. No cell is read."""
+    if isinstance(x, str | PathLike):
+        raise TypeError(f"the data must be an array; for a file, pass ntdlab.read({str(x)!r})")
     x, modes = unlabel(x)
     if is_from(x, "torch", "Tensor"):
         x = x.detach()
@@ -83,7 +86,10 @@ def as_array(x: Any) -> tuple[Any, tuple[Mode, ...]]:
     if any(isnan(size) for size in x.shape):
         raise ValueError("the Dask array's shape is unknown; call its compute_chunk_sizes() first")
     if len(x.shape) < 2:
-        raise ValueError(f"the data needs at least two modes, got shape {tuple(x.shape)}")
+        raise ValueError(
+            f"the data needs at least two modes, got shape {tuple(x.shape)}; "
+            "give a single sample a mode of size 1"
+        )
     if not prod(x.shape):
         raise ValueError(f"the data is empty: its shape is {tuple(x.shape)}")
     return x, modes or tuple(Mode(f"mode {n}") for n in range(len(x.shape)))

@@ -65,6 +65,24 @@ def test_a_labelled_file_with_a_mask_gives_labelled_tables(lab, rng):
     assert list(pd.read_csv(run.folder / "factor_1.csv", index_col=0).index) == list("vwxyz")
 
 
+def test_the_readers_advice_can_be_typed_as_it_is_given(lab):
+    Path("x.csv").write_text("code,name,unit,a,b\nF,fox,kg,1,2\nG,gnu,kg,3,5\nH,hen,kg,2,1\n")
+    command = "dataset.path=x.csv model=nmf model.rank=1 pictures=false"
+    assert "add dataset=file" in lab(command, status=1)
+    advice = lab(f"dataset=file {command}", status=1)
+    assert all(word in advice for word in ("'name'", "'unit'", "dataset.row_labels="))
+    lab(f"dataset=file {command} dataset.row_labels=name dataset.drop=[code,unit]")
+    assert list(lab.runs()[-1].fit.factor_table(0).index) == ["fox", "gnu", "hen"]
+
+
+def test_an_unfolded_long_table_keeps_its_labels(lab):
+    Path("x.csv").write_text("who,day,hour,n\nann,mon,9,1\nann,tue,17,2\nbo,mon,9,4\nbo,tue,9,1\n")
+    table = "dataset=file dataset.path=x.csv dataset.index=[who,day,hour] dataset.value=n"
+    assert "50.00% of cells" in lab(f"{table} model=nmf model.rank=1")
+    rows = pd.read_csv(lab.runs()[0].folder / "factor_0.csv", index_col=["day", "hour"])["0"]
+    assert rows.idxmax() == ("mon", 9)
+
+
 def test_restarts_and_held_out_cells_score_as_in_the_library(lab):
     lab("dataset=toy model=ntf restarts=3 holdout=0.2 seed=1")
     x, (run,) = ntdlab.datasets.toy().data, lab.runs()

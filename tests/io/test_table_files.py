@@ -216,3 +216,9 @@ def test_naming_the_label_column_and_dropping_others(tmp_path, write):
     with pytest.raises(ValueError, match="row_labels= or drop="):
         ntdlab.read(path)
     assert ntdlab.read(path, row_labels="name", drop="note").to_dict() == {"a": {"x": 1, "y": 2}}
+
+
+def test_months_of_mixed_length_are_in_calendar_order(read):
+    months = ["Jan", "March", "May", "July", "Sept", "december"]
+    text = "month,site,n\n" + "".join(f"{month},a,1\n" for month in sorted(months))
+    assert read(text, index=["month", "site"], value="n")["month"].values.tolist() == months
