@@ -16,10 +16,12 @@ Blocks = dict[Key, Array]
 Split = tuple[tuple[int, ...], tuple[int, ...]]
 """The modes in two groups, which index the two sides of the tensor seen as a matrix."""
 
+_ON_HOST = (np.ndarray, np.generic)
+
 
 def namespace(array: Array) -> Any:
     """Return the array API namespace of ``array``."""
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, _ON_HOST):
         return np
     from array_api_compat import array_namespace
 
@@ -37,7 +39,7 @@ def beside(array: Array, like: Array) -> Array:
 
 def to_host(array: Array) -> np.ndarray:
     """Return ``array`` as a NumPy array, copying it from its device if need be."""
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, _ON_HOST):
         return np.asarray(array)
     from array_api_compat import is_cupy_array, is_torch_array, to_device
 

@@ -39,14 +39,14 @@ def unfold(tensor: Array, axis: int) -> Array:
 
 def to_front(tensor: Array, axis: int) -> Array:
     """Return a view of ``tensor`` with ``axis`` first and the others in their order."""
-    others = (n for n in range(tensor.ndim) if n != axis)
-    return namespace(tensor).permute_dims(tensor, (axis, *others))
+    axes = (axis, *range(axis), *range(axis + 1, tensor.ndim))
+    return namespace(tensor).permute_dims(tensor, axes) if axis else tensor
 
 
 def from_front(tensor: Array, axis: int) -> Array:
     """Undo `to_front`."""
     axes = (*range(1, axis + 1), 0, *range(axis + 1, tensor.ndim))
-    return namespace(tensor).permute_dims(tensor, axes)
+    return namespace(tensor).permute_dims(tensor, axes) if axis else tensor
 
 
 def khatri_rao(factors: Sequence[Array]) -> Array:
