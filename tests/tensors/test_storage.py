@@ -28,7 +28,7 @@ def hdf5(x, folder):
 
 
 def zarr_array(x, folder):
-    return zarr.create_array(folder / f"{x.dtype}.zarr", data=x, chunks=(50, *x.shape[1:]))
+    return zarr.create_array(folder / f"{x.dtype}.zarr", data=x, chunks=(20, *x.shape[1:]))
 
 
 def chunked(x, folder=None):
@@ -100,7 +100,8 @@ def large():
         pytest.param(zarr_array, "nsntd", "kl", marks=pytest.mark.slow),
     ],
 )
-def test_a_large_file_is_streamed(large, tmp_path, store, model, loss):
+def test_a_large_file_is_streamed(large, tmp_path, monkeypatch, store, model, loss):
+    monkeypatch.setattr("ntdlab.tensors.dense.SLAB_BYTES", 1 << 23)
     stored, settings = store(large, tmp_path), {"loss": loss, "solver": "mu", "max_iter": 1}
     expected = decompose(large, model, 3, **settings)
     tracemalloc.start()
@@ -108,7 +109,7 @@ def test_a_large_file_is_streamed(large, tmp_path, store, model, loss):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     ref.assert_blocks(fit, expected.blocks())
-    assert peak < 0.7 * large.nbytes
+    assert peak < 0.5 * large.nbytes
 
 
 @pytest.mark.parametrize("solver", ["mu", "hals", "bcd"])
