@@ -119,6 +119,7 @@ class File(Dataset):
     value: Any = None
     drop: Any = None
     repeated: str | None = None
+    similar: str | None = None
     header: bool | None = None
     row_labels: Any = None
     skip_rows: int | None = None

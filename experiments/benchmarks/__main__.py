@@ -31,7 +31,10 @@ SUITES: dict[str, tuple[str, Callable[[Plan], Iterator[Measurement]]]] = {
     "tracking": ("Tracking", calls.tracking),
     "calls": ("Other calls, on the faces", calls.calls),
     "readers": ("Reading a million cells (100,000 from .xlsx)", calls.readers),
-    "quality-large": ("Quality at the defaults, other inputs", partial(costs.quality, small=False)),
+    "quality-large": (
+        "Quality at the defaults, larger inputs",
+        partial(costs.quality, small=False),
+    ),
     "out-of-core": ("Out of core", scale.out_of_core),
     "dask": ("Dask on two local workers", scale.cluster),
     "gpu": ("GPU", scale.gpu),

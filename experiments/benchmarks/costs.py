@@ -13,7 +13,7 @@ import ntdlab
 from . import inputs
 from .environments import publishable, run_peer
 from .measuring import Measurement, sweep_seconds, warm_seconds
-from .race import SMALL_MEGABYTES, Plan
+from .race import Plan
 from .rows import ROWS
 from .scoring import independent_loss
 
@@ -22,12 +22,13 @@ def quality(plan: Plan, small: bool = True) -> Iterator[Measurement]:
     """Our loss over the peer's, with every setting of both at its default."""
     for row in ROWS.values():
         for name, x, rank in [] if row.same_steps else plan.cases(row):
-            if (inputs.megabytes(x) <= _quality_limit(x)) != small:
+            size, (middling, largest) = inputs.megabytes(x), _quality_limits(x)
+            if (size <= middling) != small or size > largest:
                 continue
             fit = ntdlab.decompose(x, row.model, rank, loss=row.loss, progress=False)
             ours = independent_loss(x, fit.core, fit.factors, row.loss)
             task = {"rank": rank, "loss": row.loss, "budget": None, "start": ""}
-            for peer in row.peers:
+            for peer in (peer for peer in row.peers if name not in peer.spared):
                 title = f"{row.title}; {name}; {peer.package.partition('==')[0]}"
                 try:
                     theirs = run_peer(peer, x, task, [0])[-1]["loss"]
@@ -36,9 +37,10 @@ def quality(plan: Plan, small: bool = True) -> Iterator[Measurement]:
                     yield Measurement(title, note=publishable(error))
 
 
-def _quality_limit(x: Any) -> float:
-    # By default the sparse peers make a thousand iterations or more.
-    return SMALL_MEGABYTES / 10 if hasattr(x, "nnz") else 4 * SMALL_MEGABYTES
+def _quality_limits(x: Any) -> tuple[float, float]:
+    """Return, in megabytes, the largest input that counts as small and the largest that is run."""
+    # By default the peers for sparse tensors make a thousand iterations or more.
+    return (0.1, 1) if hasattr(x, "nnz") and x.ndim > 2 else (4, 50)
 
 
 def sweep(plan: Plan) -> Iterator[Measurement]:

@@ -1,6 +1,7 @@
 """One row of the comparison: how much sooner ntdlab reaches the losses that the peers reach."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ import ntdlab
 
 from . import inputs
 from .environments import publishable, run_peer
-from .peers import common_start
+from .peers import blas, common_start
 from .rows import Peer, Row, held_out
 from .scoring import independent_loss
 
@@ -66,6 +67,8 @@ def race(row: Row, plan: Plan) -> dict[str, pd.DataFrame]:
                 except (ChildProcessError, FileNotFoundError) as error:
                     races.append(about | who | {"failure": publishable(error)})
                     continue
+                if _most_threads(points[0]["blas"]) < _most_threads(blas()):
+                    raise RuntimeError(f"{peer.name} had fewer threads than ntdlab")
                 label = {"input": name, "contestant": f"{peer.name}, {start}"}
                 curves += [label | point for point in points if point["seed"] == 0]
                 goals += [about | who | goal for goal in _goals(points, budget)]
@@ -79,6 +82,10 @@ def race(row: Row, plan: Plan) -> dict[str, pd.DataFrame]:
         races += goals
     columns = ["input", "contestant", "iteration", "seconds", "loss"]
     return {"races": pd.DataFrame(races), "curves": pd.DataFrame(curves, columns=columns)}
+
+
+def _most_threads(description: str) -> int:
+    return max(map(int, re.findall(r"(\d+) threads", description)), default=1)
 
 
 def _peer_points(peer: Peer, name: str, x: Any, task: Record, plan: Plan) -> list[Record]:

@@ -1,5 +1,6 @@
 """Beyond one machine's memory: a file on disk, a Dask cluster and a GPU."""
 
+import os
 import resource
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -10,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -82,7 +84,12 @@ def cluster(plan: Plan) -> Iterator[Measurement]:
     in_memory = {model: sweep_seconds(x, model, 20) for model in ("ntf", "ntd")}
     del x
     addresses = {"host": "127.0.0.1", "dashboard_address": here, "worker_dashboard_address": here}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **addresses) as workers, Client(workers):
+    # Starting workers sets OMP_NUM_THREADS=1 here, which would slow any peer that ran later.
+    with (
+        patch.dict(os.environ),
+        LocalCluster(n_workers=2, threads_per_worker=1, **addresses) as workers,
+        Client(workers),
+    ):
         x = lazy.persist()
         for model, alone in in_memory.items():
             sent: list[int] = []

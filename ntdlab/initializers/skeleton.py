@@ -12,6 +12,7 @@ from ..problem.compressed import subspace_iteration
 from .random import skewed
 
 OVERSAMPLING = 5
+WIDEST = 0.3
 BLUR = 0.05
 """Random numbers of this share of a block's mean are added, so that no entry starts at zero."""
 
@@ -27,7 +28,7 @@ def skeleton(
     model, blocks = problem.model, skewed(problem, rng)
     modes = [key for key in model.parts if key != "core"]
     parts = _leading_subspaces(model, stand_in, rng)
-    corners = {n: parts[n][_spanning_rows(parts[n], rng)] for n in modes}
+    corners = {n: _widened(parts[n][_spanning_rows(parts[n], rng)], parts[n]) for n in modes}
     found: Blocks = {n: (np.linalg.inv(corners[n]).T @ parts[n].T).T for n in modes}
     found["core"] = mode_products(parts["core"], [*map(corners.get, range(len(model.shape)))])
     for key, block in found.items():
@@ -52,6 +53,18 @@ def _leading_subspaces(
         leading = np.linalg.eigh(rows @ rows.T)[1][:, ::-1][:, : model.rank[mode]]
         parts[mode], core = parts[mode] @ leading, mode_product(core, leading.T, mode)
     return {**parts, "core": core}
+
+
+def _widened(corners: Array, basis: Array) -> Array:
+    """Move the corners apart until their cone holds every row, by at most `WIDEST` of their mean.
+
+    Alternating updates widen a cone that is too narrow only slowly.
+    """
+    weights = basis @ np.linalg.inv(corners)
+    means = weights.mean(axis=1)
+    inside = means > 0
+    lack = max(0.0, float((-weights.min(axis=1)[inside] / means[inside]).max()))
+    return corners - min(lack / (1 + lack), WIDEST) * corners.mean(axis=0)
 
 
 def _spanning_rows(basis: Array, rng: np.random.Generator) -> list[int]:

@@ -25,6 +25,8 @@ SURPLUS = {"ls": (1.5, "auto", 6), "other": (2.0, "mu", 15)}
 SAMPLE_ITERATIONS = 30
 SAMPLE_PER_RANK, SAMPLE_SHARE = 50, 1 / 16
 """A sample has at least this many slices per column of its factor, and this share of them all."""
+SKELETON_FILL = 0.25
+"""With a smaller share of the cells observed, the subspaces show the gaps and not the data."""
 LEAST_SAVING = 4
 """Sampling, and compressing after it, must each make an iteration this many times cheaper."""
 EFFORT = 12
@@ -110,7 +112,7 @@ def _is_unfettered(problem: Problem) -> bool:
 def _has_skeleton(problem: Problem) -> bool:
     model = problem.model
     plain = isinstance(model.network, Tucker) and "core" in model.shapes and not model.structure
-    return plain and _is_unfettered(problem)
+    return plain and _is_unfettered(problem) and problem.fill >= SKELETON_FILL
 
 
 def _surplus(problem: Problem) -> tuple[float, str, int]:

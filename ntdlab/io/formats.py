@@ -31,6 +31,7 @@ def read(
     index: str | int | Sequence[str | int] | None = None,
     value: str | int | Sequence[str | int] | None = None,
     repeated: str | None = None,
+    similar: str | None = None,
     header: bool | None = None,
     row_labels: bool | str | None = None,
     drop: str | int | Sequence[str | int] | None = None,
@@ -54,6 +55,7 @@ def read(
         index: A long table's index columns, one per mode, by name or by position from 0.
         value: A long table's value column. Without one, rows are counted; several add a mode.
         repeated: "sum", "mean" or "count", for rows of a long table that name the same cell.
+        similar: "merge" or "keep", for a long table's labels that differ only as in letter case.
         header: Whether the first row holds column labels.
         row_labels: Whether a matrix's first column holds row labels, or the column that does.
         drop: Columns to leave out of a matrix, such as remarks.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ def from_long(
     value: Columns | None = None,
     *,
     repeated: str | None = None,
+    similar: str | None = None,
 ) -> xr.DataArray:
     """Turn a long table into a DataArray with one labelled mode per ``index`` column.
 
@@ -34,7 +36,11 @@ def from_long(
             mode named "variable". Without any, each cell counts its rows.
         repeated: For rows that name the same cell: "sum" (missing if any row is), "mean" (of
             the rows present) or "count". By default repeated values are an error.
+        similar: For labels that differ only in letter case, width or a final full stop: "merge"
+            them under the commonest spelling, or "keep" them apart. By default they are an error.
     """
+    if similar not in (None, "merge", "keep"):
+        raise ValueError(f"similar is 'merge' or 'keep', not {similar!r}")
     if repeated not in (None, "sum", "mean", "count"):
         raise ValueError(f"repeated is 'sum', 'mean' or 'count', not {repeated!r}")
     if any(name is not None for name in frame.index.names):
@@ -50,7 +56,7 @@ def from_long(
     if frame.empty:
         raise ValueError("the table has no rows")
 
-    codes, labels = zip(*(_encode(frame.iloc[:, key]) for key in keys), strict=True)
+    codes, labels = zip(*(_encode(frame.iloc[:, key], similar) for key in keys), strict=True)
     modes = {str(frame.columns[key]): each for key, each in zip(keys, labels, strict=True)}
     cells, shape = np.stack(codes), tuple(map(len, labels))
     order, starts = sort_cells(cells, shape)
@@ -80,16 +86,18 @@ def from_long(
     return _labelled(cells, np.column_stack(values).ravel(), modes, "value")
 
 
-def _encode(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+def _encode(column: pd.Series, similar: str | None) -> tuple[np.ndarray, pd.Index]:
     """Return each row's position among the column's sorted labels, and those labels."""
     ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
     codes, distinct = pd.factorize(column, sort=ordered)
     labels = pd.Index(distinct.tolist())
     blank = codes < 0
     if labels.inferred_type == "string" and not ordered:
-        texts = [label.strip() for label in labels]
+        texts = [normalize("NFC", label.strip()) for label in labels]
         blank |= np.array([not text for text in texts])[codes]
         labels = pd.Index(typed_labels(texts))
+        if labels.inferred_type == "string" and similar != "keep":
+            labels = _one_spelling(labels, np.bincount(codes[codes >= 0]), similar, column.name)
     if blank.any():
         raise ValueError(
             f"the index column {column.name!r} is empty in {blank.sum():,} of the rows, first in "
@@ -99,6 +107,22 @@ def _encode(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         return codes, labels
     unique = sort_labels(labels.unique())
     return unique.get_indexer(labels)[codes], unique
+
+
+def _one_spelling(labels: pd.Index, rows: np.ndarray, similar: str | None, name: Any) -> pd.Index:
+    """Return ``labels``, each in its commonest spelling, given how many ``rows`` have each."""
+    keys = [normalize("NFKC", label).casefold().removesuffix(".") for label in labels]
+    if len(set(keys)) == len(keys):
+        return labels
+    order = np.argsort(rows, kind="stable")
+    commonest = dict(zip((keys[n] for n in order), labels[order], strict=True))
+    merged = pd.Index([commonest[key] for key in keys])
+    if similar is None and len(odd := np.flatnonzero(merged != labels)):
+        raise ValueError(
+            f"the index column {name!r} has both {merged[odd[0]]!r} and {labels[odd[0]]!r}; give "
+            "similar='merge' if such labels mean the same, or similar='keep' if they do not"
+        )
+    return merged
 
 
 def _values(column: pd.Series) -> np.ndarray:

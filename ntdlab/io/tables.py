@@ -25,6 +25,7 @@ def read_text(
     index: Any = None,
     value: Any = None,
     repeated: str | None = None,
+    similar: str | None = None,
     header: bool | None = None,
     row_labels: bool | str | None = None,
     drop: Any = None,
@@ -34,10 +35,10 @@ def read_text(
     encoding: str = "utf-8",
 ) -> Any:
     """Read a delimited text file."""
-    names = _wanted(index, value, repeated, row_labels, drop)
+    names = _wanted(index, value, repeated or similar, row_labels, drop)
     grid = text_grid(path, names, skip_rows, separator, encoding)
     if names:
-        return _long_table(grid, as_list(index), as_list(value), repeated, header, decimal)
+        return _long_table(grid, as_list(index), as_list(value), repeated, similar, header, decimal)
     grid = grid.select(_matrix_columns(grid.top, row_labels, drop))
     return _matrix(grid, header, None if row_labels is None else bool(row_labels), decimal)
 
@@ -47,6 +48,7 @@ def read_xlsx(
     index: Any = None,
     value: Any = None,
     repeated: str | None = None,
+    similar: str | None = None,
     header: bool | None = None,
     row_labels: bool | str | None = None,
     drop: Any = None,
@@ -55,10 +57,10 @@ def read_xlsx(
     decimal: str | None = None,
 ) -> Any:
     """Read one sheet of a workbook."""
-    names = _wanted(index, value, repeated, row_labels, drop)
+    names = _wanted(index, value, repeated or similar, row_labels, drop)
     grid = sheet_grid(path, names, skip_rows, sheet)
     if names:
-        return _long_table(grid, as_list(index), as_list(value), repeated, header, decimal)
+        return _long_table(grid, as_list(index), as_list(value), repeated, similar, header, decimal)
     grid = grid.select(_matrix_columns(grid.top, row_labels, drop))
     return _matrix(grid, header, None if row_labels is None else bool(row_labels), decimal)
 
@@ -68,13 +70,14 @@ def read_parquet(
     index: Any = None,
     value: Any = None,
     repeated: str | None = None,
+    similar: str | None = None,
     row_labels: bool | str | None = None,
     drop: Any = None,
 ) -> Any:
     """Read a Parquet file, or a folder of them."""
     import pyarrow.dataset
 
-    is_long = bool(_wanted(index, value, repeated, row_labels, drop))
+    is_long = bool(_wanted(index, value, repeated or similar, row_labels, drop))
     dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
     names, columns = dataset.schema.names, None
     if is_long:
@@ -87,7 +90,7 @@ def read_parquet(
     if is_long:
         from ntdlab.io.long import from_long
 
-        return from_long(frame, index, value, repeated=repeated)
+        return from_long(frame, index, value, repeated=repeated, similar=similar)
     if frame.index.nlevels > 1:
         raise ValueError(f"its rows are indexed by {list(frame.index.names)}. {LONG_ADVICE}")
     frame = frame.iloc[:, _matrix_columns(frame.columns, row_labels, drop)]
@@ -110,7 +113,7 @@ def read_parquet(
 def _wanted(index: Any, value: Any, repeated: str | None, row_labels: Any, drop: Any) -> list[Any]:
     """Return the columns of a long table, or none for a matrix."""
     if not as_list(index) and (value is not None or repeated is not None):
-        raise ValueError("value= and repeated= describe a long table, and need index=")
+        raise ValueError("value=, repeated= and similar= describe a long table, and need index=")
     if as_list(index) and (row_labels is not None or drop is not None):
         raise ValueError("row_labels= and drop= describe a matrix, but index= a long table")
     return as_list(index) + as_list(value)
@@ -156,6 +159,7 @@ def _long_table(
     index: list[Any],
     value: list[Any],
     repeated: str | None,
+    similar: str | None,
     header: bool | None,
     decimal: str | None,
 ) -> Any:
@@ -179,7 +183,7 @@ def _long_table(
         series |= {i: np.int8(0) for i in numeric if i not in keys and names[i] != ""}
     frame = pd.DataFrame(series).set_axis([names[position] for position in series], axis=1)
     modes, values = [names[key] for key in keys], [names[measure] for measure in measures]
-    return from_long(frame, modes, values, repeated=repeated)
+    return from_long(frame, modes, values, repeated=repeated, similar=similar)
 
 
 def _matrix(

@@ -222,3 +222,16 @@ def test_months_of_mixed_length_are_in_calendar_order(read):
     months = ["Jan", "March", "May", "July", "Sept", "december"]
     text = "month,site,n\n" + "".join(f"{month},a,1\n" for month in sorted(months))
     assert read(text, index=["month", "site"], value="n")["month"].values.tolist() == months
+
+
+@pytest.mark.parametrize("other", ["North", "north.", "\uff4eorth"])
+def test_another_spelling_of_a_label_is_neither_split_nor_merged_unasked(read, other):
+    text = f"site,nm,level\n{other},1,5\nnorth,2,6\nnorth,3,7\n"
+    with pytest.raises(ValueError, match="similar='merge'"):
+        read(text, **LONG)
+    assert read(text, **LONG, similar="merge").sel(site="north").values.tolist() == [5, 6, 7]
+    assert read(text, **LONG, similar="keep").shape == (2, 3)
+
+
+def test_two_encodings_of_an_accent_are_one_label(read):
+    assert read("site,nm,level\ncaf\u00e9,1,5\ncafe\u0301,2,6\n", **LONG).shape == (1, 2)
