@@ -62,8 +62,8 @@ def write(jobs: Sequence[Job], runs: Sequence[Run], parent: Run, flags: Sequence
     print(f"\nBest by {metric}:", *commands, sep="\n  ")
     if metric == "relative_error" and "model.rank" in axes:
         print("That error always favours the largest rank; add holdout=0.1 to compare ranks.")
-    else:
-        for key in axes if metric == "holdout_error" else ():
+    elif metric == "holdout_error":
+        for key in axes:
             values = pd.to_numeric(finished[key], errors="coerce")
             if values.nunique() > 2 and (values[best] == values.max()).any():
                 print(f"That is the largest {key} tried, so the best may lie beyond it.")

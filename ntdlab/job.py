@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from math import inf
 from time import perf_counter
 from typing import Any
 
@@ -93,23 +92,24 @@ class Job:
 
     @property
     def _best(self) -> Run:
-        return min(self.runs, key=lambda run: run.best.score.loss if run.best else inf)
+        return min(self.runs, key=lambda run: run.loss)
 
     def _steady(self) -> None:
         """Start the best run again with a ridge, if it is absurd where the data is missing."""
-        run, problem, options = self._best, self.problem, self.options
+        problem, options, first = self.problem, self.options, self._best
         unaided = not self.objective.frozen and not any(t.l1 or t.l2 for t in problem.free.values())
-        if not (unaided and self.data.n_missing and options.solver == "auto" and run.best):
+        converging = options.solver == "auto" and options.max_iter and options.tol
+        if not (unaided and converging and self.data.n_missing):
             return
-        loss = run.best.score.loss
-        for strength in STRENGTHS if options.max_iter and options.tol else ():
-            if not (self._best.best and has_run_away(problem, self._best.best.blocks)):
-                break
-            free = with_ridge(problem, strength * loss)
+        run = first
+        for strength in STRENGTHS:
+            if not (run.best and has_run_away(problem, run.best.blocks)):
+                return
+            free = with_ridge(problem, strength * first.loss)
             ridged = Problem(problem.storage, problem.summary, problem.model, options.beta, free)
-            self.runs = [again := Run(self.began, self._watch, self.units.loss, run.restart)]
-            self.steadied = True
-            self._start(ridged, again, np.random.default_rng(options.seed))
+            run = Run(self.began, self._watch, self.units.loss, first.restart)
+            self.runs, self.steadied = [run], True
+            self._start(ridged, run, np.random.default_rng(options.seed))
 
     def _start(self, problem: Problem, run: Run, rng: np.random.Generator) -> None:
         options = self.options
@@ -163,7 +163,6 @@ class Job:
     def _fit(self, status: str | None = None) -> Fit:
         """Return the best point so far, scored directly and in the user's units."""
         problem, run = self.problem, self._best
-        losses = [each.best.score.loss if each.best else inf for each in self.runs]
         if run.best:
             blocks = run.best.blocks
         else:
@@ -190,7 +189,7 @@ class Job:
             empty_slices=self._empty_slices,
             terms=self.objective.asked,
             settings=settings,
-            restart_losses=tuple(self.units.loss(loss) for loss in losses),
+            restart_losses=tuple(self.units.loss(each.loss) for each in self.runs),
         )
 
     def _without_inventions(self, blocks: Blocks) -> Blocks:

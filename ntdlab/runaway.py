@@ -9,7 +9,7 @@ from math import prod
 
 import numpy as np
 
-from .algebra.arrays import Blocks, Key, inner, other_axes
+from .algebra.arrays import Blocks, Key, inner
 from .constraints import is_cone
 from .initializers import settle, skewed
 from .problem import Problem, Terms
@@ -23,10 +23,9 @@ STRENGTHS = (1, 10, 100)
 def has_run_away(problem: Problem, blocks: Blocks) -> bool:
     """Whether the model is far larger than the data, overall or in one slice. It makes no pass."""
     model, summary = problem.model, problem.summary
-    for key in filter(model.has_rows, problem.free):
-        block = blocks[key]
-        energy = block * problem.gram(blocks, key)(block)
-        by_slice = energy.sum(other_axes(block.ndim, model.network.mode_axis), float)
+    parts = problem.parts(blocks)
+    for mode in filter(model.has_rows, problem.free):
+        by_slice = model.network.squares_by_slice(parts, int(mode))
         by_slice *= len(by_slice) / prod(model.shape) / ABSURD**2
         if by_slice.max() > summary.peak**2 or by_slice.mean() > summary.squares / summary.weight:
             return True

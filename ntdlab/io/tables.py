@@ -35,7 +35,7 @@ def read_text(
     encoding: str = "utf-8",
 ) -> Any:
     """Read a delimited text file."""
-    names = _wanted(index, value, repeated or similar, row_labels, drop)
+    names = _wanted(index, value, repeated, similar, row_labels, drop)
     grid = text_grid(path, names, skip_rows, separator, encoding)
     if names:
         return _long_table(grid, as_list(index), as_list(value), repeated, similar, header, decimal)
@@ -57,7 +57,7 @@ def read_xlsx(
     decimal: str | None = None,
 ) -> Any:
     """Read one sheet of a workbook."""
-    names = _wanted(index, value, repeated or similar, row_labels, drop)
+    names = _wanted(index, value, repeated, similar, row_labels, drop)
     grid = sheet_grid(path, names, skip_rows, sheet)
     if names:
         return _long_table(grid, as_list(index), as_list(value), repeated, similar, header, decimal)
@@ -77,7 +77,7 @@ def read_parquet(
     """Read a Parquet file, or a folder of them."""
     import pyarrow.dataset
 
-    is_long = bool(_wanted(index, value, repeated or similar, row_labels, drop))
+    is_long = bool(_wanted(index, value, repeated, similar, row_labels, drop))
     dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
     names, columns = dataset.schema.names, None
     if is_long:
@@ -110,9 +110,11 @@ def read_parquet(
     return finish_matrix(frame, stated)
 
 
-def _wanted(index: Any, value: Any, repeated: str | None, row_labels: Any, drop: Any) -> list[Any]:
+def _wanted(
+    index: Any, value: Any, repeated: str | None, similar: str | None, row_labels: Any, drop: Any
+) -> list[Any]:
     """Return the columns of a long table, or none for a matrix."""
-    if not as_list(index) and (value is not None or repeated is not None):
+    if not as_list(index) and any(given is not None for given in (value, repeated, similar)):
         raise ValueError("value=, repeated= and similar= describe a long table, and need index=")
     if as_list(index) and (row_labels is not None or drop is not None):
         raise ValueError("row_labels= and drop= describe a matrix, but index= a long table")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, Key, Split, along, namespace
+from ..algebra.arrays import Array, Blocks, Key, Split, along, namespace, other_axes
 from ..algebra.kronecker import Kronecker
 from ..algebra.memo import Memo
 
@@ -98,6 +98,12 @@ class Network(ABC):
         sums = {k: p if k == "core" else p.sum(axis, keepdims=True) for k, p in parts.items()}
         split = self._any_split(sums)
         return self.pull_back(sums, split, key, self._ones_product(sums, split, key))
+
+    def squares_by_slice(self, parts: Blocks, mode: int) -> Array:
+        """Return the sum of the tensor's squares in each slice of a mode, by its Gram operator."""
+        key, axis = (mode, self.mode_axis) if mode in parts else ("core", mode)
+        squares = parts[key] * self.gram(parts, key, Memo())(parts[key])
+        return squares.sum(other_axes(squares.ndim, axis), float)
 
     def reconstruct(self, parts: Blocks) -> Array:
         """Return the whole tensor."""

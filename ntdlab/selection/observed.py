@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, other_axes, to_host
-from ..algebra.memo import Memo
+from ..algebra.arrays import Array, Blocks, to_host
 from ..fit import Fit
 from ..tensors.data import Data, as_array, as_data
 from ..tensors.dense import Tiled
@@ -50,11 +49,8 @@ def model_at(fit: Fit, cells: Array) -> Array:
 
 
 def squares_by_slice(fit: Fit, mode: int) -> Array:
-    """Return the sum of the model's squares in each slice along ``mode``, by its Gram operator."""
-    network, parts = fit.model.network, _parts(fit)
-    key, axis = (mode, network.mode_axis) if mode in parts else ("core", mode)
-    squares = parts[key] * network.gram(parts, key, Memo())(parts[key])
-    return squares.sum(other_axes(squares.ndim, axis))
+    """Return the sum of the model's squares in each slice along ``mode``, in float64."""
+    return fit.model.network.squares_by_slice(_parts(fit), mode)
 
 
 def _parts(fit: Fit) -> Blocks:

@@ -52,6 +52,11 @@ class Run:
     settled: bool = False
     status: str = "interrupted"
 
+    @property
+    def loss(self) -> float:
+        """The loss of `best`, in working units; infinite before the solver has a point."""
+        return self.best.score.loss if self.best else inf
+
     def prepare(
         self, phase: str, iterates: Iterator[Any], count: int, scored: bool = True
     ) -> Blocks:
@@ -73,7 +78,7 @@ class Run:
                 raise FloatingPointError(
                     "the loss overflowed; rescale the start or the constraints, or use float64"
                 )
-            if iterate.score.loss <= (self.best.score.loss if self.best else inf):
+            if iterate.score.loss <= self.loss:
                 self.best = iterate
             assert self.best is not None
             self._record(SOLVE, self.best.score)
