@@ -1,6 +1,6 @@
 """The `ntdlab` command: configured, tracked fits, sweeps and figures."""
 
 from .datasets import Data, Dataset
-from .tracking import load_runs
+from .tracking.tracker import load_runs
 
 __all__ = ["Data", "Dataset", "load_runs"]

@@ -20,16 +20,17 @@ from yaml import YAMLError
 
 import ntdlab
 from ntdlab.fit import EMPTY_SLICES
-from ntdlab.tensors.labels import unlabel
-from ntdlab.tensors.sparse_input import is_sparse
+from ntdlab.storage.labels import unlabel
+from ntdlab.storage.sparse_input import is_sparse
 
-from . import interrupts, study, sweep, ui
-from .compose import Composer, name_for
-from .fitting import fit_into
-from .provenance import code_tags
-from .runs import Run, reason, shown
-from .schema import Config
-from .tracking import Tracker
+from .config.compose import Composer, name_for
+from .config.schema import Config
+from .running import interrupts, study, sweep
+from .running.fitting import fit_into
+from .tracking import ui
+from .tracking.provenance import code_tags
+from .tracking.runs import Run, reason, shown
+from .tracking.tracker import Tracker
 
 MISTAKES = (
     *(ValueError, TypeError, OSError, ImportError, MemoryError),

@@ -13,9 +13,9 @@ from omegaconf import MISSING
 
 import ntdlab
 from ntdlab import datasets
-from ntdlab.tensors.labels import aligned, is_from, unlabel
+from ntdlab.storage.labels import aligned, is_from, unlabel
 
-from .provenance import digest
+from .tracking.provenance import digest
 
 
 @dataclass(frozen=True)

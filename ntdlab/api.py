@@ -6,16 +6,16 @@ from time import perf_counter
 from typing import Any
 
 from .algebra.arrays import Key
-from .checks import choice
-from .constraints import Constraint
+from .checks.arguments import choice
+from .driver.job import Job, Step
+from .driver.objective import build_objective
+from .driver.options import Options
 from .fit import Fit
 from .initializers import INITIALIZERS, given_blocks
-from .job import Job, Step
 from .models import Dictionary, Templates, build_model
-from .objective import build_objective
-from .options import Options
-from .scaling import Scaling
-from .tensors.data import as_array, as_data, precision
+from .models.scaling import Scaling
+from .regularizers.constraints import Constraint
+from .storage.observations import as_array, as_data, precision
 
 
 def decompose(

@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 
 from .algebra.arrays import Array
 from .api import decompose
-from .checks import number, whole_number
+from .checks.arguments import number, whole_number
 from .fit import Fit
 from .models import recast
 from .selection import holdout
-from .tensors.labels import is_from
-from .tensors.sparse_input import is_sparse
+from .storage.labels import is_from
+from .storage.sparse_input import is_sparse
 
 FLOATS = (np.float64, np.float32)
 SCORED_SHARE = 0.2

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .algebra.arrays import Array, Blocks, Key, along
-from .checks import as_mode
-from .memory import require_memory
+from .checks.arguments import as_mode
+from .checks.memory import require_memory
+from .driver.objective import as_key
 from .models import Model
-from .objective import as_key
+from .models.scaling import Scaling, sort_components
 from .problem import Terms
-from .scaling import Scaling, sort_components
-from .solver.loop import SOLVE, Row
-from .tensors.data import as_mask
-from .tensors.labels import Mode, aligned, is_from, unlabel
-from .tensors.sparse_input import is_sparse
+from .solvers.loop import SOLVE, Row
+from .storage.labels import Mode, aligned, is_from, unlabel
+from .storage.observations import as_mask
+from .storage.sparse_input import is_sparse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -185,19 +185,19 @@ class Fit:
 
         The other blocks stay fixed, and the loss and that mode's penalties are the fit's.
         """
-        from .transform import transform
+        from .result.transform import transform
 
         return transform(self, x, self.mode_number(mode), mask)
 
     def to_tensorly(self) -> Any:
         """Return a ``CPTensor``, ``TuckerTensor`` or ``TTTensor`` with the same reconstruction."""
-        from .conversion import to_tensorly
+        from .result.tensorly import to_tensorly
 
         return to_tensorly(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to ``path`` atomically, for `ntdlab.load`."""
-        from .io.saved import save
+        from .result.saved import save
 
         save(self, path)
 

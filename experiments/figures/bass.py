@@ -13,7 +13,7 @@ from ntdlab import datasets, metrics
 from ntdlab.datasets.audio import audio_files
 from ntdlab.plots import PALETTE, figure, plain, style
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables
 
 TITLE = "Richardson: bass lines"

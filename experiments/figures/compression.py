@@ -12,7 +12,7 @@ from ntdlab import datasets
 from ntdlab.models import build_model
 from ntdlab.plots import figure, style
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables
 
 TITLE = "Richardson: compression against error"

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ntdlab.plots import PALETTE, figure, image_grid, style
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables
 
 TITLE = "Richardson: constraints for each kind of data"

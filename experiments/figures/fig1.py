@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 import ntdlab
 from ntdlab import plots
-from ntdlab.solver.loop import SOLVE
+from ntdlab.solvers.loop import SOLVE
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables, spread
 from .paper import UPDATES, WIDTH
 

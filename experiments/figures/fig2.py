@@ -12,7 +12,7 @@ from ntdlab import plots
 from ntdlab.fit import Fit
 from ntdlab.metrics import sparseness
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables, spread
 from .paper import ALGORITHM, WIDTH, fit_grid
 

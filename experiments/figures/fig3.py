@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ntdlab import plots
 from ntdlab.metrics import match_components, sparseness
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables, spread
 from .paper import ALGORITHM, WIDTH, fit_grid
 

@@ -18,8 +18,8 @@ from omegaconf import DictConfig
 from ntdlab import plots
 from ntdlab.metrics import psnr
 
-from ..runs import Run
-from ..study import Stored, Study
+from ..running.study import Stored, Study
+from ..tracking.runs import Run
 from .claims import Claim, Tables, spread
 from .paper import ALGORITHM, FACE, WIDTH, fit_grid, noisy_faces
 

@@ -10,7 +10,7 @@ from scipy.ndimage import median_filter
 
 from ntdlab import plots
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables, spread
 from .paper import ALGORITHM, FACE, WIDTH, noisy_faces
 

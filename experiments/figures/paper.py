@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from itertools import product
 from typing import Any
 
-from ..runs import Run
-from ..study import Study
+from ..running.study import Study
+from ..tracking.runs import Run
 
 UPDATES = "solver=mu tol=0"
 ALGORITHM = f"{UPDATES} initializer=kim_choi"

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 import ntdlab
 from ntdlab.plots import PALETTE, figure, style
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables
 
 TITLE = "Richardson: selecting the rank"

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import ntdlab
 from ntdlab import plots
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables
 
 TITLE = "Richardson: selecting the rank, under noise"

@@ -16,7 +16,7 @@ import ntdlab
 from ntdlab import datasets
 from ntdlab.plots import PALETTE, figure, plain, style
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables
 from .constraints import DISTRIBUTIONS
 from .rank import draw_curve, picks, scan, verdict

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import ntdlab
 from ntdlab.plots import PALETTE, figure, style
 
-from ..study import Stored, Study
+from ..running.study import Stored, Study
 from .claims import Claim, Tables, spread
 
 TITLE = "Richardson: block coordinate descent"

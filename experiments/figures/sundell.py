@@ -4,7 +4,7 @@ from typing import Any
 
 from ntdlab import datasets
 
-from ..study import Study
+from ..running.study import Study
 from .claims import Claim, Tables
 from .rank import picks, verdict
 from .sediment import analyse, draw

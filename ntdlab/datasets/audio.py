@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.signal import ShortTimeFFT, resample_poly
 
-from ..memory import require_memory
+from ..checks.memory import require_memory
 
 
 @dataclass(frozen=True)

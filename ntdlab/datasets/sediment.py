@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from ..memory import require_memory
+from ..checks.memory import require_memory
 
 _MARGIN = 4  # bandwidths of grid beyond the extreme values
 _NARROWEST = 0.75  # bandwidth in grid steps; a kernel this wide still sums to 1 within 1e-4

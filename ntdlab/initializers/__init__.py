@@ -9,7 +9,7 @@ import numpy as np
 
 from ..algebra.arrays import Blocks
 from ..problem import Problem
-from ..solver.loop import Run
+from ..solvers.loop import Run
 from .given import given_blocks
 from .kim_choi import kim_choi
 from .nndsvd import nndsvd

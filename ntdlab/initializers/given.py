@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.arrays import Blocks
-from ..checks import nonnegative_array
+from ..checks.arguments import nonnegative_array
 from ..models import Model
 
 

@@ -5,10 +5,10 @@ import numpy as np
 from ..algebra.arrays import Array, Blocks, Key
 from ..models.tucker import Tucker
 from ..problem import Problem
-from ..rules import Rule
-from ..rules.multiplicative import multiplicative, multiply
-from ..solver.loop import Run
-from ..solver.sweeps import alternate
+from ..solvers.loop import Run
+from ..solvers.sweeps import alternate
+from ..solvers.updates import Rule
+from ..solvers.updates.multiplicative import multiplicative, multiply
 from .random import settle, uniform
 from .stand_ins import relaxed, unfolded
 

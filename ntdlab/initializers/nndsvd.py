@@ -5,7 +5,7 @@ import numpy as np
 from ..algebra.arrays import Array, Blocks
 from ..algebra.products import unfold
 from ..problem import Problem
-from ..solver.loop import Run
+from ..solvers.loop import Run
 from .kim_choi import clipped_solution
 from .random import settle, skewed
 from .stand_ins import relaxed, unfolded

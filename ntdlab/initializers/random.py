@@ -5,8 +5,8 @@ from math import prod
 import numpy as np
 
 from ..algebra.arrays import Blocks
-from ..constraints import is_cone
 from ..problem import Problem
+from ..regularizers.constraints import is_cone
 
 
 def uniform(problem: Problem, rng: np.random.Generator) -> Blocks:

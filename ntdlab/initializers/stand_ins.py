@@ -2,7 +2,7 @@
 
 from ..models import Model, assemble_model
 from ..problem import Problem, Terms
-from ..tensors.data import Storage
+from ..storage.observations import Storage
 
 
 def relaxed(

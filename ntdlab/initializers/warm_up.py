@@ -6,16 +6,16 @@ from math import ceil, inf, nan, prod
 import numpy as np
 
 from ..algebra.arrays import Blocks
-from ..constraints import is_cone
 from ..models import Model, assemble_model, recast
 from ..models.tucker import Tucker
 from ..problem import Problem, Score, Terms
 from ..problem.compressed import LEAST_WORK, compress, compressed_sizes
-from ..solver.loop import Run
-from ..solver.methods import METHODS
-from ..solver.stopping import Levelled
-from ..solver.sweeps import Iterate
-from ..tensors.dense import Dense
+from ..regularizers.constraints import is_cone
+from ..solvers.loop import Run
+from ..solvers.methods import METHODS
+from ..solvers.stopping import Levelled
+from ..solvers.sweeps import Iterate
+from ..storage.dense import Dense
 from .merging import merge_components
 from .random import settle, skewed, uniform
 from .skeleton import skeleton

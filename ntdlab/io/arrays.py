@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from ntdlab.checks.memory import TooLargeError, require_memory
 from ntdlab.io.variables import Variable, load_variable, require_real, require_room, type_refusal
-from ntdlab.memory import TooLargeError, require_memory
 
 _STREAM_ADVICE = "A .npy, HDF5 or Zarr array can stay on disk, with lazy=True."
 

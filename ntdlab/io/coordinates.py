@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ntdlab.checks.memory import require_memory
 from ntdlab.io.variables import require_real, require_room
-from ntdlab.memory import require_memory
 
 _COMMENTS = ("#", "%")
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ntdlab.memory import TooLargeError
+from ntdlab.checks.memory import TooLargeError
 
 _READERS = {
     ".npy": "arrays.read_npy",

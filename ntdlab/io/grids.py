@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ntdlab.checks.memory import require_memory
 from ntdlab.io.coordinates import text_size
 from ntdlab.io.labels import folded
 from ntdlab.io.numerals import is_text
-from ntdlab.memory import require_memory
 
 _HEAD_ROWS = 60
 _SEPARATORS = "\t;|,"

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
+from ntdlab.checks.memory import require_memory
 from ntdlab.io.variables import Variable, load_variable, require_room, type_refusal
-from ntdlab.memory import require_memory
 
 Named = Iterator[tuple[str, Variable]]
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ntdlab.checks.memory import require_memory
 from ntdlab.io.grids import Grid, sheet_grid, text_grid
 from ntdlab.io.labels import as_list, find_column, typed_labels
 from ntdlab.io.matrices import LONG_ADVICE, finish_matrix, has_header, has_row_labels
 from ntdlab.io.numerals import is_number, is_text, parse_numbers
-from ntdlab.memory import require_memory
 
 _SAMPLE_ROWS = 20
 _TEXT_ADVICE = f"{LONG_ADVICE}; if it is a matrix, give that name as row_labels= or drop="

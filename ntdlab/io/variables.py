@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ntdlab.memory import require_memory
+from ntdlab.checks.memory import require_memory
 
 
 @dataclass(frozen=True)

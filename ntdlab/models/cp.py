@@ -14,7 +14,7 @@ from ..algebra.products import khatri_rao
 from .network import Bond, Network, factor_gram
 
 if TYPE_CHECKING:
-    from .cellwise import Design
+    from ..kernels.sparse_products import Design
 
 
 class CP(Network):
@@ -48,7 +48,7 @@ class CP(Network):
         return Kronecker((None, reduce(np.multiply, grams)))
 
     def design(self, parts: Blocks, mode: int, memo: Memo) -> Callable[[Array], "Design"]:
-        from .cellwise import Design
+        from ..kernels.sparse_products import Design
 
         others, rank = other_axes(self.order, mode), parts[mode].shape[1]
         factors = tuple(self.padded_rows(parts, n, memo) for n in others)

@@ -12,7 +12,7 @@ from ..algebra.kronecker import Kronecker
 from ..algebra.memo import Memo
 
 if TYPE_CHECKING:
-    from .cellwise import Design
+    from ..kernels.sparse_products import Design
 
 Bond = tuple[tuple[Key, int], ...]
 """The (key, axis) pairs that share one component index."""
@@ -67,10 +67,10 @@ class Network(ABC):
         """Return the side that holds this part; a core goes with side 1."""
         return int(key not in split[0])
 
-    def cut(self, key: Key, parts: Blocks, box: tuple[slice, ...]) -> tuple[object, ...]:
-        """Return the subscript of this part that serves the data in ``box``."""
+    def cut(self, key: Key, parts: Blocks, region: tuple[slice, ...]) -> tuple[object, ...]:
+        """Return the subscript of this part that serves the data in ``region``."""
         assert isinstance(key, int)
-        return along(self.mode_axis, box[key])
+        return along(self.mode_axis, region[key])
 
     def rows(self, part: Array) -> Array:
         """Return a mode's part as a row-major (size, width) matrix."""
@@ -79,7 +79,7 @@ class Network(ABC):
 
     def padded_rows(self, parts: Blocks, mode: int, memo: Memo) -> Array:
         """Return `rows` as the compiled kernels read them."""
-        from .cellwise import padded
+        from ..kernels.sparse_products import padded
 
         part = parts[mode]
         matrix = part if part.ndim == 2 else self.rows(part)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.arrays import Array, Key
-from ..checks import as_mode, choice, nonnegative_array, number, whole_number
+from ..checks.arguments import as_mode, choice, nonnegative_array, number, whole_number
 from .cp import CP
 from .model import Model
 from .network import Network

@@ -13,7 +13,7 @@ from ..algebra.products import to_front
 from .network import Bond, Network
 
 if TYPE_CHECKING:
-    from .cellwise import Design
+    from ..kernels.sparse_products import Design
 
 
 class Train(Network):
@@ -54,7 +54,7 @@ class Train(Network):
         return Kronecker((left if key else None, None, right if key != self.order - 1 else None))
 
     def design(self, parts: Blocks, mode: int, memo: Memo) -> Callable[[Array], "Design"]:
-        from .cellwise import Design
+        from ..kernels.sparse_products import Design
 
         matrices = [np.ascontiguousarray(to_front(parts[n], 1)) for n in range(self.order)]
         width = matrices[mode][0].size

@@ -13,7 +13,7 @@ from ..algebra.products import from_front, mode_products, to_front, unfold
 from .network import Bond, Network, factor_gram
 
 if TYPE_CHECKING:
-    from .cellwise import Design
+    from ..kernels.sparse_products import Design
 
 
 class Tucker(Network):
@@ -67,7 +67,7 @@ class Tucker(Network):
         return Kronecker((None, unfold(parts["core"], key) @ unfold(others(parts["core"]), key).T))
 
     def design(self, parts: Blocks, mode: int, memo: Memo) -> Callable[[Array], "Design"]:
-        from .cellwise import Design, kronecker_rows
+        from ..kernels.sparse_products import Design, kronecker_rows
 
         whole, factors = self._groups(parts, mode)
         core = np.ascontiguousarray(parts["core"].transpose(*whole, *factors, mode), float)
@@ -86,7 +86,7 @@ class Tucker(Network):
         return rows
 
     def scatter(self, parts: Blocks, pieces: list[tuple[Array, Array]]) -> Array:
-        from .cellwise import add_rows, kronecker_rows
+        from ..kernels.sparse_products import add_rows, kronecker_rows
 
         whole, factors = self._groups(parts)
         modes = [*whole, *factors]
@@ -102,10 +102,10 @@ class Tucker(Network):
                     flat += products.T @ last[cells[modes[-1], some]]
         return core.transpose(np.argsort(modes))
 
-    def cut(self, key: Key, parts: Blocks, box: tuple[slice, ...]) -> tuple[object, ...]:
+    def cut(self, key: Key, parts: Blocks, region: tuple[slice, ...]) -> tuple[object, ...]:
         if isinstance(key, int):
-            return super().cut(key, parts, box)
-        return tuple(slice(None) if mode in parts else box[mode] for mode in range(self.order))
+            return super().cut(key, parts, region)
+        return tuple(slice(None) if mode in parts else region[mode] for mode in range(self.order))
 
     def bonds(self, parts: Blocks) -> list[Bond]:
         return [((mode, 1), ("core", mode)) for mode in range(self.order) if mode in parts]

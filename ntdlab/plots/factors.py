@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..algebra.products import unfold
 from ..fit import Fit
-from ..solver.loop import SOLVE
+from ..solvers.loop import SOLVE
 from .styling import PALETTE, figure, plain, style
 
 SHORTEST_LINE = 10

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ..algebra.products import mode_products
-from ..checks import whole_number
+from ..checks.arguments import whole_number
 from ..fit import Fit
 from .styling import figure, plain, style
 

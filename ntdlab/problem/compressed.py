@@ -12,9 +12,9 @@ from ..algebra.memo import Memo
 from ..algebra.products import mode_product
 from ..models import Model
 from ..models.tucker import Tucker
-from ..tensors.data import Storage
-from ..tensors.dense import Dense, Tiled
-from ..tensors.tile import Preparation
+from ..storage.dense import Dense, Tiled
+from ..storage.observations import Storage
+from ..storage.tile import Preparation
 from .dense import DenseContractions
 
 LEAST_WORK = 1e7

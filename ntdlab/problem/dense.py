@@ -11,8 +11,8 @@ import numpy as np
 from ..algebra.arrays import Array, Blocks, Key, Split, beside, to_host
 from ..algebra.memo import Memo
 from ..models.network import Network
-from ..tensors.dense import Box, Tiled
-from ..tensors.tile import Operand, Tile
+from ..storage.dense import Region, Tiled
+from ..storage.tile import Operand, Tile
 from .request import Request
 
 Products = tuple[tuple[Array, ...], Any]
@@ -113,20 +113,20 @@ class DenseContractions:
             check=1 + len(self._keys[1 - side]) if stale else None,
         )
 
-    def _cut(self, parts: Blocks, box: Box) -> Blocks:
-        if box is None:
+    def _cut(self, parts: Blocks, region: Region) -> Blocks:
+        if region is None:
             return parts
-        return {key: part[self.network.cut(key, parts, box)] for key, part in parts.items()}
+        return {key: part[self.network.cut(key, parts, region)] for key, part in parts.items()}
 
     def _pull_back(self, kept: Any, parts: Blocks, key: Key) -> list[Array]:
-        results: Iterable[tuple[Box, list[Array]]] = self.storage.collect(
+        results: Iterable[tuple[Region, list[Array]]] = self.storage.collect(
             partial(self._on_tile.pull_back, key), partial(self._cut, parts), kept
         )
         totals: list[Array] = []
-        for box, pieces in results:
-            if box is None:
+        for region, pieces in results:
+            if region is None:
                 return pieces
             totals = totals or [np.zeros_like(parts[key]) for _ in pieces]
             for total, piece in zip(totals, pieces, strict=True):
-                total[self.network.cut(key, parts, box)] += piece
+                total[self.network.cut(key, parts, region)] += piece
         return totals

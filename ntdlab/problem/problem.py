@@ -13,13 +13,13 @@ from ..algebra.arrays import Array, Blocks, Key, inner
 from ..algebra.kronecker import Kronecker
 from ..algebra.memo import Memo
 from ..algebra.threads import borrow_blas_threads
-from ..constraints import NONNEGATIVE, Constraint
-from ..losses import Loss
-from ..memory import require_memory
+from ..checks.memory import require_memory
+from ..losses.beta import Loss
 from ..models import Model
-from ..tensors.data import Storage
-from ..tensors.entries import Entries, Run
-from ..tensors.summary import Summary
+from ..regularizers.constraints import NONNEGATIVE, Constraint
+from ..storage.entries import Entries, SliceGroup
+from ..storage.observations import Storage
+from ..storage.summary import Summary
 from .compressed import CompressedContractions
 from .dense import DenseContractions
 from .quadratic import Quadratic
@@ -196,16 +196,18 @@ class Problem:
             denominator = denominator + terms.l1 + terms.l2 * blocks[key]
         return numerator, denominator
 
-    def each_run(self, blocks: Blocks, key: int, function: Callable[[Run, Any], None]) -> None:
-        """Call ``function(run, design)`` on the listed cells of a block that `Model.has_rows`."""
+    def each_group(
+        self, blocks: Blocks, key: int, function: Callable[[SliceGroup, Any], None]
+    ) -> None:
+        """Call ``function(group, design)`` on the listed cells of a block that `Model.has_rows`."""
         part = self.model.parts[key]
         self._opening = self._nothing if key == self._first else self._opening
 
-        def visit(run: Run, design: Any) -> None:
-            function(run, design.of(part.pull_back(blocks, key, design.matrix())))
+        def visit(group: SliceGroup, design: Any) -> None:
+            function(group, design.of(part.pull_back(blocks, key, design.matrix())))
 
         plain = (parts := self.parts(blocks))[key] is blocks[key]
-        self.passes.each_run(parts, key, function if plain else visit)
+        self.passes.each_group(parts, key, function if plain else visit)
 
     def score(self, blocks: Blocks, direct: bool = False) -> Score:
         """Return the score. Plain least squares needs no pass unless it is nearly exact."""

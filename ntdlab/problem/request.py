@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..algebra.arrays import Array, inner, namespace
-from ..losses import Loss
+from ..losses.beta import Loss
 
 
 @dataclass(frozen=True)

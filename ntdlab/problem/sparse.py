@@ -10,13 +10,13 @@ import numpy as np
 from ..algebra.arrays import Array, Blocks, Key
 from ..algebra.memo import Memo
 from ..algebra.threads import in_shares
-from ..models.cellwise import Design, blank, row_products, row_sums
+from ..kernels.sparse_products import Design, blank, row_products, row_sums
 from ..models.network import Network
-from ..tensors.entries import Entries, Run
+from ..storage.entries import Entries, SliceGroup
 from .request import Request
 
 T = TypeVar("T")
-RUN_CELLS = 1 << 15
+GROUP_CELLS = 1 << 15
 """About how many cells are handled at a time."""
 
 
@@ -32,11 +32,15 @@ class SparseContractions:
         self.workspace = len(storage.values) * len(self._widths) * (4 * len(storage.shape) + 16)
         """About how many bytes the passes need."""
 
-    def each_run(self, parts: Blocks, mode: int, function: Callable[[Run, Design], T]) -> list[T]:
-        """Return ``function(run, design)`` for each run of slices of this mode, in parallel."""
+    def each_group(
+        self, parts: Blocks, mode: int, function: Callable[[SliceGroup, Design], T]
+    ) -> list[T]:
+        """Return ``function(group, design)`` for each group of slices of this mode, in parallel."""
         design = self.network.design(parts, mode, self._memo)
-        runs = self.storage.runs(mode, RUN_CELLS)
-        shares = in_shares(lambda share: [function(run, design(run.cells)) for run in share], runs)
+        groups = self.storage.groups(mode, GROUP_CELLS)
+        shares = in_shares(
+            lambda share: [function(group, design(group.cells)) for group in share], groups
+        )
         return [result for share in shares for result in share]
 
     def cross(self, parts: Blocks, key: Key) -> Array:
@@ -63,20 +67,25 @@ class SparseContractions:
         count = request.count if request else 1
         results = [blank(size, width) for _ in range(count * (mode == key))]
 
-        def visit(run: Run, design: Design) -> tuple[Array, tuple[Array, ...], tuple[float, ...]]:
-            arrays: tuple[Array, ...] = (run.values,)
+        def visit(
+            group: SliceGroup, design: Design
+        ) -> tuple[Array, tuple[Array, ...], tuple[float, ...]]:
+            arrays: tuple[Array, ...] = (group.values,)
             sums: tuple[float, ...] = ()
             if request:
-                model = row_products(run.starts, rows[run.rows], design)
-                arrays, sums = request(run.values, model, run.weights)
+                model = row_products(group.starts, rows[group.rows], design)
+                arrays, sums = request(group.values, model, group.weights)
             for result, array in zip(results, arrays, strict=False):
-                row_sums(run.starts, array, design, result[run.rows])
-            return run.cells, () if results else arrays, sums
+                row_sums(group.starts, array, design, result[group.rows])
+            return group.cells, () if results else arrays, sums
 
         if request or mode == key:
-            visits = self.each_run(parts, mode, visit)
+            visits = self.each_group(parts, mode, visit)
         else:
-            visits = [(run.cells, (run.values,), ()) for run in self.storage.runs(mode, RUN_CELLS)]
+            visits = [
+                (group.cells, (group.values,), ())
+                for group in self.storage.groups(mode, GROUP_CELLS)
+            ]
         sums = np.sum([sums for _, _, sums in visits], axis=0)
         if mode == key:
             return [self.network.from_rows(r[:, :width], parts[key]) for r in results], sums

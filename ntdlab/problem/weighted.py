@@ -8,7 +8,7 @@ from ..algebra.arrays import Array, Blocks, Key
 from ..algebra.kronecker import RowGrams
 from ..algebra.memo import Memo
 from ..models import Model
-from ..tensors.dense import Tiled
+from ..storage.dense import Tiled
 from .dense import DenseContractions
 
 WIDEST = 24

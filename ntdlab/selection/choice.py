@@ -7,15 +7,15 @@ import numpy as np
 
 from ..algebra.arrays import Array
 from ..api import decompose
-from ..checks import choice
+from ..checks.arguments import choice
 from ..fit import Fit
-from ..tensors.data import as_array
+from ..storage.observations import as_array
 from . import rules
 from .hidden import Holdout, holdout
-from .ladder import (
+from .rank_path import (
     EXACT,
-    Ladder,
     Rank,
+    RankPath,
     as_ranks,
     capped,
     entries,
@@ -102,21 +102,21 @@ def select_rank(
         hidden = {key: options[key] for key in ("seed", "mask", "absent") if key in options}
         search = _HeldOut(held := holdout(x, share, **hidden))
         training = options | {"mask": held.mask}
-    ladder = Ladder(x, shape, model, training)
+    path = RankPath(x, shape, model, training)
     if ranks is None:
         stages = [as_ranks(range(1, min(top, max(limits)) + 1)) for top in DEFAULT_TOPS]
     else:
         stages = [as_ranks(ranks)]
         for rank in stages[0]:
-            ladder.shaped(capped(rank, limits))
+            path.shaped(capped(rank, limits))
         if method == "curvature" and len(stages[0]) < 3:
             raise ValueError(f"curvature needs at least three ranks, got {stages[0]}")
     for stage in stages:
-        verdict = search.run(ladder, stage, limits)
+        verdict = search.run(path, stage, limits)
         if not verdict.doubt:
             break
 
-    fit, fits = ladder.fits[verdict.rank], ladder.fits
+    fit, fits = path.fits[verdict.rank], path.fits
     if method == "holdout" or fit.relative_error < EXACT:
         options["init"] = fit
         with repeating():
@@ -127,7 +127,7 @@ def select_rank(
         "relative_error": [each.relative_error for each in fits.values()],
         "loss": [each.loss for each in fits.values()],
     }
-    table = pd.DataFrame(columns | search.columns(ladder))
+    table = pd.DataFrame(columns | search.columns(path))
     table = table.sort_values("parameters", kind="stable", ignore_index=True)
     return RankChoice(verdict.rank, method, verdict.doubt, table, fit)
 
@@ -135,23 +135,23 @@ def select_rank(
 class _Curvature:
     """Reads the root of the loss, which under least squares is the Frobenius error to scale."""
 
-    def run(self, ladder: Ladder, ranks: list[Rank], limits: tuple[int, ...]) -> Verdict:
+    def run(self, path: RankPath, ranks: list[Rank], limits: tuple[int, ...]) -> Verdict:
         ranks = list(dict.fromkeys(capped(rank, limits) for rank in ranks))
         if (np.diff(positions(ranks)) <= 0).any():
             raise ValueError(
                 "curvature needs ranks that rise along one line; method='holdout' compares any"
             )
-        fits = [ladder(rank) for rank in ranks]
+        fits = [path(rank) for rank in ranks]
         if fits[0].relative_error < EXACT:
             return Verdict(ranks[0])
-        return rules.knee(ranks, *self._curve(ladder))
+        return rules.knee(ranks, *self._curve(path))
 
-    def columns(self, ladder: Ladder) -> dict[str, Any]:
-        return {"curvature": rules.curvature(*self._curve(ladder))}
+    def columns(self, path: RankPath) -> dict[str, Any]:
+        return {"curvature": rules.curvature(*self._curve(path))}
 
-    def _curve(self, ladder: Ladder) -> tuple[Array, Array]:
-        losses = np.array([fit.loss for fit in ladder.fits.values()])
-        return positions(list(ladder.fits)), np.sqrt(losses.clip(0))
+    def _curve(self, path: RankPath) -> tuple[Array, Array]:
+        losses = np.array([fit.loss for fit in path.fits.values()])
+        return positions(list(path.fits)), np.sqrt(losses.clip(0))
 
 
 class _HeldOut:
@@ -162,18 +162,18 @@ class _HeldOut:
         self.losses: dict[Rank, Array] = {}
         self.errors: dict[Rank, float] = {}
 
-    def run(self, ladder: Ladder, ranks: list[Rank], limits: tuple[int, ...]) -> Verdict:
+    def run(self, path: RankPath, ranks: list[Rank], limits: tuple[int, ...]) -> Verdict:
         if len(limits) > 1 and isinstance(ranks[0], int):
             values = [np.unique(positions(ranks).clip(1, limit)).tolist() for limit in limits]
-            best: Any = self._by_mode(ladder, values)
+            best: Any = self._by_mode(path, values)
             tops = [own[-1] for own in values]
         else:
             for rank in ranks:
-                best = self._choose(ladder, rank)
+                best = self._choose(path, rank)
             tried = np.array([entries(rank) for rank in ranks])
             tops = np.where(np.ptp(tried, axis=0) > 0, tried.max(axis=0), 0).tolist()
-        full = np.broadcast_to(limits, len(ladder.fits[best].model.rank))
-        full = full[[r is not None for r in ladder.fits[best].model.rank]]
+        full = np.broadcast_to(limits, len(path.fits[best].model.rank))
+        full = full[[r is not None for r in path.fits[best].model.rank]]
         at_edge = (entries(best) == tops) & (entries(best) < full)
         if at_edge.any() and self.errors[best] > EXACT:
             return Verdict(
@@ -181,7 +181,7 @@ class _HeldOut:
             )
         return Verdict(best)
 
-    def columns(self, ladder: Ladder) -> dict[str, Any]:
+    def columns(self, path: RankPath) -> dict[str, Any]:
         least = min(self.losses.values(), key=np.sum)
         return {
             "holdout_error": list(self.errors.values()),
@@ -189,22 +189,22 @@ class _HeldOut:
             "standard_error": [rules.standard_error(own - least) for own in self.losses.values()],
         }
 
-    def _by_mode(self, ladder: Ladder, values: list[list[int]]) -> Rank:
+    def _by_mode(self, path: RankPath, values: list[list[int]]) -> Rank:
         """Raise all the ranks together while that helps, then move them one at a time."""
         misses = 0
         for step in range(max(map(len, values))):
             rank = tuple(own[min(step, len(own) - 1)] for own in values)
-            best: Any = self._choose(ladder, rank)
+            best: Any = self._choose(path, rank)
             misses = misses + 1 if (entries(best) < rank).any() else 0
             if misses == PATIENCE:
                 break
-        rules.walk(best, values, lambda rank: self._choose(ladder, rank))
-        return self._choose(ladder, best)
+        rules.walk(best, values, lambda rank: self._choose(path, rank))
+        return self._choose(path, best)
 
-    def _choose(self, ladder: Ladder, rank: Rank) -> Rank:
+    def _choose(self, path: RankPath, rank: Rank) -> Rank:
         """Score ``rank``, and return the best of all the ranks so far."""
         if rank not in self.losses:
-            fit = ladder(rank)
+            fit = path(rank)
             self.losses[rank] = self.held.group_losses(fit, fit.settings["loss"])
             self.errors[rank] = self.held.error(fit)
         least = min(self.losses.values(), key=np.sum)
@@ -213,4 +213,4 @@ class _HeldOut:
             for rank, losses in self.losses.items()
             if self.errors[rank] < EXACT or not rules.is_worse(losses, least)
         ]
-        return min(good, key=lambda rank: ladder.fits[rank].model.n_parameters)
+        return min(good, key=lambda rank: path.fits[rank].model.n_parameters)

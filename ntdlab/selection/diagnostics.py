@@ -8,10 +8,10 @@ import numpy as np
 
 from ..algebra.arrays import Array, Blocks, other_axes
 from ..algebra.products import mode_products
+from ..checks.memory import require_memory
 from ..fit import Fit
-from ..memory import require_memory
 from ..models.tucker import Tucker
-from ..tensors.entries import Entries
+from ..storage.entries import Entries
 from .observed import data_of, model_at, model_in, squares_by_slice, tiles
 
 if TYPE_CHECKING:
@@ -58,9 +58,11 @@ def core_consistency(fit: Fit, x: Any, mask: Any = None) -> float:
             core += mode_products(identity, list(map(np.matmul, inverses, factors)))
     else:
         core = np.zeros_like(identity)
-        for box, values, weights in tiles(storage):
-            filled = values if weights.all() else np.where(weights, values, model_in(fit, box))
-            core += mode_products(filled, [a[:, cut] for a, cut in zip(inverses, box, strict=True)])
+        for region, values, weights in tiles(storage):
+            filled = values if weights.all() else np.where(weights, values, model_in(fit, region))
+            core += mode_products(
+                filled, [a[:, cut] for a, cut in zip(inverses, region, strict=True)]
+            )
     return float(100 * (1 - np.sum((core - identity) ** 2) / rank))
 
 
@@ -108,9 +110,11 @@ def slice_residuals(fit: Fit, x: Any, mode: int | str = 0, mask: Any = None) -> 
         sums[0] += zero * squares_by_slice(fit, mode)
         sums[2] += zero * (prod(shape) // shape[mode])
     else:
-        for box, values, weights in tiles(storage):
-            arrays = (values - model_in(fit, box)) ** 2, np.square(values, dtype=float), 1.0
-            sums[:, box[mode]] += [(weights * a).sum(other_axes(len(shape), mode)) for a in arrays]
+        for region, values, weights in tiles(storage):
+            arrays = (values - model_in(fit, region)) ** 2, np.square(values, dtype=float), 1.0
+            sums[:, region[mode]] += [
+                (weights * a).sum(other_axes(len(shape), mode)) for a in arrays
+            ]
     residual, signal, weight = sums.clip(0)
     with np.errstate(divide="ignore", invalid="ignore"):
         rmse = np.sqrt(residual / np.where(weight > 0, weight, np.nan))

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..algebra.arrays import Array, other_axes
-from ..checks import as_mode, choice, number
+from ..checks.arguments import as_mode, choice, number
+from ..checks.memory import require_memory
 from ..fit import Fit
-from ..losses import Loss, as_beta
-from ..memory import require_memory
-from ..tensors.data import Data, as_array, as_data
-from ..tensors.dense import Tiled
-from ..tensors.entries import Entries
-from ..tensors.sparse_input import is_sparse
+from ..losses.beta import Loss, as_beta
+from ..storage.dense import Tiled
+from ..storage.entries import Entries
+from ..storage.observations import Observations, as_array, as_data
+from ..storage.sparse_input import is_sparse
 from .observed import model_at, squares_by_slice, tiles
 
 GROUPS = 20
@@ -114,13 +114,15 @@ def holdout(
     return held
 
 
-def _from_tiles(data: Data, share: float, modes: list[int], rng: np.random.Generator) -> Holdout:
+def _from_tiles(
+    data: Observations, share: float, modes: list[int], rng: np.random.Generator
+) -> Holdout:
     storage, shape = data.storage, data.storage.shape
     assert isinstance(storage, Tiled)
     require_memory(prod(shape) * (26 + share * 16 * len(shape)), "Holding out cells of this data")
     values, weights = np.empty(shape, storage.dtype), np.empty(shape)
-    for box, some_values, some_weights in tiles(storage):
-        values[box], weights[box] = some_values, some_weights * data.heaviest
+    for region, some_values, some_weights in tiles(storage):
+        values[region], weights[region] = some_values, some_weights * data.heaviest
     cells = np.array(np.nonzero((rng.random(shape, np.float32) < share) & (weights > 0)), np.int32)
     nonzeros = {n: np.count_nonzero(values, other_axes(len(shape), n)) for n in modes}
     spared = _spared(cells, values[tuple(cells)], nonzeros)
@@ -130,7 +132,9 @@ def _from_tiles(data: Data, share: float, modes: list[int], rng: np.random.Gener
     return Holdout(_narrowed(weights), cells, *hidden)
 
 
-def _from_entries(data: Data, share: float, modes: list[int], rng: np.random.Generator) -> Holdout:
+def _from_entries(
+    data: Observations, share: float, modes: list[int], rng: np.random.Generator
+) -> Holdout:
     import sparse
 
     storage, shape = data.storage, data.storage.shape

@@ -7,16 +7,16 @@ import numpy as np
 
 from ..algebra.arrays import Array, Blocks, to_host
 from ..fit import Fit
-from ..tensors.data import Data, as_array, as_data
-from ..tensors.dense import Tiled
-from ..tensors.labels import aligned
-from ..tensors.sparse_input import is_sparse
-from ..tensors.tile import Tile
+from ..storage.dense import Tiled
+from ..storage.labels import aligned
+from ..storage.observations import Observations, as_array, as_data
+from ..storage.sparse_input import is_sparse
+from ..storage.tile import Tile
 
-Box = tuple[slice, ...]
+Region = tuple[slice, ...]
 
 
-def data_of(fit: Fit, x: Any, mask: Any) -> Data:
+def data_of(fit: Fit, x: Any, mask: Any) -> Observations:
     """Return the data that ``fit`` describes, in the user's units and the fit's order of labels."""
     if not isinstance(fit, Fit):
         raise TypeError(f"the first argument must be a Fit, got {type(fit).__name__}")
@@ -27,20 +27,20 @@ def data_of(fit: Fit, x: Any, mask: Any) -> Data:
     return as_data(x, fit.modes, mask, absent, rescale=False)
 
 
-def tiles(storage: Tiled) -> Iterator[tuple[Box, Array, Array]]:
+def tiles(storage: Tiled) -> Iterator[tuple[Region, Array, Array]]:
     """Yield each piece of dense data on the host: its place, its values and their weights."""
-    for box, (values, weights) in storage.fetch(_on_host):
-        yield box or (slice(None),) * values.ndim, values, np.broadcast_to(weights, values.shape)
+    for region, (values, weights) in storage.fetch(_on_host):
+        yield region or (slice(None),) * values.ndim, values, np.broadcast_to(weights, values.shape)
 
 
 def _on_host(tile: Tile, _: None) -> tuple[Array, Array]:
     return to_host(tile.values), True if tile.weights is None else to_host(tile.weights)
 
 
-def model_in(fit: Fit, box: Box) -> Array:
-    """Return the model's tensor within ``box``."""
+def model_in(fit: Fit, region: Region) -> Array:
+    """Return the model's tensor within ``region``."""
     network, parts = fit.model.network, _parts(fit)
-    return network.reconstruct({k: p[network.cut(k, parts, box)] for k, p in parts.items()})
+    return network.reconstruct({k: p[network.cut(k, parts, region)] for k, p in parts.items()})
 
 
 def model_at(fit: Fit, cells: Array) -> Array:

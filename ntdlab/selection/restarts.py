@@ -9,11 +9,11 @@ import numpy as np
 
 from ..algebra.arrays import Array
 from ..api import decompose
-from ..checks import whole_number
+from ..checks.arguments import whole_number
 from ..fit import Fit
 from ..metrics import congruence_matrix, match_components
-from ..tensors.data import as_array
-from .ladder import Rank, as_ranks, capped, rank_limits, repeating
+from ..storage.observations import as_array
+from .rank_path import Rank, as_ranks, capped, rank_limits, repeating
 
 if TYPE_CHECKING:
     import pandas as pd

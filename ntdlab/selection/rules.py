@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..algebra.arrays import Array
-from .ladder import Rank
+from .rank_path import Rank
 
 STEP = 1 / 9
 """The width of one rank, where the first error is 1 high: ranks 1 to 10 fill a unit square."""

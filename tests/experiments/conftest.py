@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from ntdlab.experiments.cli import main
-from ntdlab.experiments.runs import Run
-from ntdlab.experiments.tracking import Tracker
+from ntdlab.experiments.tracking.runs import Run
+from ntdlab.experiments.tracking.tracker import Tracker
 
 COMMAND = [sys.executable, "-c", "from ntdlab.experiments.cli import main; exit(main())"]
 
@@ -66,7 +66,7 @@ class Lab:
     @property
     def client(self):
         from mlflow import MlflowClient
-        from ntdlab.experiments.tracking import store_uri
+        from ntdlab.experiments.tracking.tracker import store_uri
 
         return MlflowClient(store_uri(Path.cwd() / "results"))
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ntdlab.experiments import load_runs
-from ntdlab.experiments.tracking import Tracker
+from ntdlab.experiments.tracking.tracker import Tracker
 
 import ntdlab
 from ntdlab import selection

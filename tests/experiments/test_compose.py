@@ -5,11 +5,11 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 import pytest
-from ntdlab.experiments.arguments import decompose_options
-from ntdlab.experiments.compose import Composer
+from ntdlab.experiments.config.arguments import decompose_options
+from ntdlab.experiments.config.compose import Composer
 from ntdlab.experiments.datasets import File
-from ntdlab.experiments.runs import write_table
-from ntdlab.experiments.sweep import plan
+from ntdlab.experiments.running.sweep import plan
+from ntdlab.experiments.tracking.runs import write_table
 
 import ntdlab
 

@@ -7,7 +7,9 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from ntdlab.experiments import fitting, load_runs, tracking
+from ntdlab.experiments import load_runs
+from ntdlab.experiments.running import fitting
+from ntdlab.experiments.tracking import tracker as tracking
 
 TOY = "dataset=toy model=ntf pictures=false"
 ENDLESS = f"{TOY} tol=0 max_iter=100000000"

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import submitit
-from ntdlab.experiments import fitting, load_runs, sweep_report
+from ntdlab.experiments import load_runs
+from ntdlab.experiments.running import fitting, sweep_report
 
 SERIAL = "-m hydra.launcher.n_jobs=1 pictures=false"
 TOY = "dataset=toy model=nsntf"

@@ -7,7 +7,7 @@ from ntdlab import congruence, decompose
 from ntdlab.algebra.products import mode_products
 from ntdlab.initializers.merging import merge_components
 from ntdlab.problem.compressed import compress
-from ntdlab.tensors.data import as_array, as_data
+from ntdlab.storage.observations import as_array, as_data
 
 
 def cp(factors):

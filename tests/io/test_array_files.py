@@ -11,7 +11,7 @@ import sparse
 from PIL import Image
 
 import ntdlab
-from ntdlab import memory
+from ntdlab.checks import memory
 
 CUBE = np.arange(24.0).reshape(2, 3, 4)
 

@@ -1,0 +1,1 @@
+"""From the typed words, through Hydra, to checked settings."""

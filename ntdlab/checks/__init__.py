@@ -1,0 +1,1 @@
+"""Refusals made up front: of bad arguments, and of jobs that cannot fit in memory."""

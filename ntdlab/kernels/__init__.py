@@ -1,0 +1,1 @@
+"""Loops compiled by Numba. Importing any of them loads Numba, so callers do so on first use."""

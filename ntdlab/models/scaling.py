@@ -1,0 +1,79 @@
+"""Fixing the scale and the order of components, which the data leaves open."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..algebra.arrays import Array, Blocks, Key, other_axes
+from ..checks.arguments import choice
+from . import Model
+from .network import Bond
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A convention for where a model keeps its scale.
+
+    Attributes:
+        norm: What is 1 for each column of the other blocks: ``"l2"``, or ``"l1"``, its sum.
+        carrier: The block that takes the scale: a mode, or ``"core"`` (CP's weights).
+        when: ``"end"`` or ``"sweep"`` to rescale then, which never changes the reconstruction;
+            ``"projection"`` to make the norms constraints.
+    """
+
+    norm: str = "l2"
+    carrier: Key = "core"
+    when: str = "end"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "norm", choice(self.norm, "norm", ("l1", "l2")))
+        object.__setattr__(self, "when", choice(self.when, "when", ("end", "sweep", "projection")))
+
+    def rescale(self, model: Model, blocks: Blocks, pinned: Collection[Key] = ()) -> Blocks:
+        """Return the same model in this scale. The ``pinned`` blocks stay as they are.
+
+        Smoothing mixes the columns, so a smoothed block has one scale only: that which makes its
+        columns' norms 1 on average.
+        """
+        blocks = dict(blocks)
+        bonds = model.bonds(blocks)
+        for bond in sorted(bonds, key=lambda bond: self.carrier in dict(bond).keys() - {"core"}):
+            movable = {key: axis for key, axis in bond if key not in pinned}
+            if not movable:
+                continue
+            sink = self.carrier if self.carrier in movable else list(movable)[-1]
+            sink_axis = movable.pop(sink)
+            for key, axis in movable.items():
+                norms = slice_norms(blocks[key], axis, self.norm)
+                if model.theta:
+                    norms = np.full_like(norms, norms.mean())
+                blocks[key] = _scaled(blocks[key], 1 / np.where(norms > 0, norms, 1), axis)
+                blocks[sink] = _scaled(blocks[sink], norms, sink_axis)
+        return blocks
+
+
+def slice_norms(block: Array, axis: int, norm: str = "l2") -> Array:
+    """Return the norm of each slice along ``axis``, in float64 and without overflow."""
+    peak = float(block.max()) or 1.0
+    unit, others = block.astype(float) / peak, other_axes(block.ndim, axis)
+    return peak * (unit.sum(others) if norm == "l1" else np.sqrt((unit * unit).sum(others)))
+
+
+def sort_components(model: Model, blocks: Blocks) -> Blocks:
+    """Return the same model with its components in order of decreasing size."""
+    blocks = dict(blocks)
+    for bond in model.bonds(blocks):
+        order = np.argsort(-_log_sizes(blocks, bond), kind="stable")
+        blocks.update({key: blocks[key].take(order, axis) for key, axis in bond})
+    return blocks
+
+
+def _log_sizes(blocks: Blocks, bond: Bond) -> Array:
+    with np.errstate(divide="ignore"):
+        return sum(np.log(slice_norms(blocks[key], axis)) for key, axis in bond)
+
+
+def _scaled(block: Array, factors: Array, axis: int) -> Array:
+    shape = [-1 if n == axis else 1 for n in range(block.ndim)]
+    return (block * factors.reshape(shape)).astype(block.dtype)
