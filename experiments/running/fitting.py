@@ -20,7 +20,7 @@ from ..datasets import Data
 from ..tracking.provenance import code_tags, digest
 from ..tracking.runs import Run
 from ..tracking.tracker import Point, Tracker
-from . import interrupts, outputs
+from . import diagnostics, interrupts, outputs
 from .placement import placed
 
 FLUSH_SECONDS = 3.0
@@ -110,11 +110,11 @@ def fit_into(
         fit.save(run.folder / "fit.npz")
         run.tags["fit_status"] = fit.status
         run.metrics |= outputs.scores(fit, config, data, held)
-        outputs.write_tables(fit, run.folder)
+        diagnostics.write_tables(fit, run.folder)
         if config.pictures:
             outputs.draw(fit, config, data, run.folder)
         if not monitor.stopped:
-            outputs.diagnose(fit, monitor.starts, config, data, run)
+            diagnostics.diagnose(fit, monitor.starts, config, data, run)
         run.end(tracker, "KILLED" if monitor.stopped else "FINISHED", "", *monitor.last_points())
     return fit
 
@@ -154,5 +154,5 @@ def _rank(x: Any, config: Config, options: dict[str, Any], run: Run) -> dict[str
     search = {key: value for key, value in asdict(config.selection).items() if value is not None}
     search |= options | {"restarts": max(2, config.restarts)}
     choice = selection.select_rank(x, config.model.name, **search)
-    outputs.write_choice(choice, config, run)
+    diagnostics.write_choice(choice, config, run)
     return {"rank": choice.rank} | ({"init": choice.fit} if config.restarts == 1 else {})
