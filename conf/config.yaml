@@ -1,4 +1,4 @@
-# Every setting of the `ntdlab` command. experiments/schema.py holds their types.
+# Every setting of the `ntdlab` command. experiments/config/schema.py holds their types.
 defaults:
   - _self_
   - dataset: orl
@@ -40,7 +40,9 @@ selection:       # for model.rank=auto
   method: null
   ranks: null
   share: null
+metrics: {}      # metrics.NAME=module.function, called with (fit, data)
 best_by: null    # the metric that picks a sweep's best job
+maximize: null   # whether more of it is better; null knows the built-in metrics, and else says no
 
 # Output
 name: null

@@ -1,6 +1,20 @@
 """The `ntdlab` command: configured, tracked fits, sweeps and figures."""
 
 from .datasets import Data, Dataset
-from .tracking.tracker import load_runs
+from .figures.claims import Claim, spread
+from .reporting.convergence import draw_convergence
+from .running.study import Stored, Study
+from .tracking.run_table import load_runs
+from .tracking.runs import Run
 
-__all__ = ["Data", "Dataset", "load_runs"]
+__all__ = [
+    "Claim",
+    "Data",
+    "Dataset",
+    "Run",
+    "Stored",
+    "Study",
+    "draw_convergence",
+    "load_runs",
+    "spread",
+]

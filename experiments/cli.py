@@ -7,34 +7,40 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
-from math import prod
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
 import ntdlab
 from ntdlab.fit import EMPTY_SLICES
-from ntdlab.storage.labels import unlabel
-from ntdlab.storage.sparse_input import is_sparse
 
-from .config.compose import Composer, name_for
-from .config.schema import Config
-from .running import interrupts, study, sweep
-from .running.fitting import fit_into
+from . import completion
+from .config import grid
+from .config.compose import MULTIRUN, Composer, name_for
+from .config.hydra_settings import is_search
+from .config.schema import as_settings
+from .config.words import key_of, parse
+from .running import interrupts
+from .running.figure_run import run_figures
+from .running.parent_run import Command
+from .running.repeat import repeat
+from .running.search import run_search
+from .running.single import run_single
+from .running.sweep import run_sweep
+from .scaffold import new_project
 from .tracking import ui
-from .tracking.provenance import code_tags
-from .tracking.runs import Run, reason, shown
+from .tracking.runs import Run, read_settings, reason
+from .tracking.store import without_passwords
 from .tracking.tracker import Tracker
 
 MISTAKES = (
     *(ValueError, TypeError, OSError, ImportError, MemoryError),
-    *(HydraException, OmegaConfBaseException, YAMLError),
+    *(HydraException, OmegaConfBaseException, yaml.YAMLError),
 )
 EXAMPLES = """\
 examples:
@@ -45,11 +51,13 @@ examples:
   ntdlab experiment=fig3     a figure
   ntdlab repeat=RUN_ID       an earlier run, again
   ntdlab ui                  browse the runs
+  ntdlab new FOLDER          start a project with a method of your own
+  ntdlab sync                send MLflow what it missed while it was down
 
 choices:
 """
 _GROUPS = ("dataset", "model", "initializer", "solver", "loss", "sweep", "experiment")
-_FOR_FIGURES = ("experiment", "quick", "redraw", "project", "repeat")
+_FLAGS = ("--multirun", "--cfg", "--config-dir", "--config-name", "--port", "--version", "--help")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -61,12 +69,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.filterwarnings("ignore", EMPTY_SLICES)  # a fit's summary says so, once
             return _dispatch(argv)
     except KeyboardInterrupt as stop:
-        print("ntdlab: interrupted; any fit so far is in its run's folder.", file=sys.stderr)
+        kept = getattr(stop, "__notes__", ["no fit had been saved yet"])[-1]
+        print(f"ntdlab: interrupted; {kept}.", file=sys.stderr)
         return 128 + (stop.args[0] if isinstance(stop, interrupts.Interrupted) else signal.SIGINT)
     except MISTAKES as error:
         if os.environ.get("HYDRA_FULL_ERROR"):
             raise
-        print(f"ntdlab: {reason(error)}", file=sys.stderr)
+        print(f"ntdlab: {without_passwords(reason(error))}", file=sys.stderr)
         return 1
 
 
@@ -84,6 +93,13 @@ def _parser() -> argparse.ArgumentParser:
     add("-cd", "--config-dir", type=Path, help="a folder with configs and classes of your own")
     add("-cn", "--config-name", default="config", help="a main config in that folder")
     add("--port", type=int, help="for `ntdlab ui`; by default the first free one from 5000")
+    add(
+        "-sc",
+        "--shell-completion",
+        choices=completion.REQUESTS,
+        metavar="install=SHELL",
+        help='tab completion for bash or zsh: eval "$(ntdlab -sc install=bash)"',
+    )
     add("--version", action="version", version=f"ntdlab {ntdlab.__version__}")
     add("-h", "--help", action="store_true", help="show this help")
     return parser
@@ -92,102 +108,100 @@ def _parser() -> argparse.ArgumentParser:
 def _dispatch(argv: Sequence[str] | None) -> int:
     parser = _parser()
     args = parser.parse_intermixed_args(argv)
-    composer, results = Composer(args.config_dir, args.config_name), Path.cwd() / "results"
-    words = [word for word in args.words if word != "ui"]
-    if args.help:
+    words, results = args.words, Path.cwd() / "results"
+    if args.shell_completion:
+        print(completion.answer(args.shell_completion, ("ui", "new", "sync", *_FLAGS)))
+    elif args.help:
+        composer = Composer(args.config_dir, args.config_name)
         choices = (f"  {group:12} {' '.join(composer.options(group))}" for group in _GROUPS)
         print(parser.format_help(), EXAMPLES + "\n".join(choices), sep="\n")
-        return 0
-    hydra = composer.hydra_config(words).hydra
-    jobs = sweep.plan(composer, words) if args.multirun or hydra.mode == RunMode.MULTIRUN else []
-    config = jobs[0].config if jobs else composer.config(words)
+    elif "ui" in words:
+        words.remove("ui")
+        ui.serve(Tracker.connect(results, _project(args)), args.port)
+    elif args.port is not None:
+        raise ValueError("--port is for `ntdlab ui`")
+    elif words[:1] == ["new"]:
+        if len(words) != 2:
+            raise ValueError("write ntdlab new FOLDER")
+        new_project(Path(words[1]))
+    elif words == ["sync"]:
+        return 0 if _sync(results) else 1
+    else:
+        return 0 if _run(args, results) else 1
+    return 0
+
+
+def _project(args: argparse.Namespace) -> str:
+    """Return the project for `ntdlab ui`, and leave nothing in the user's folders importable."""
+    path = list(sys.path)
+    if other := [word for word in args.words if key_of(word) != "project"]:
+        raise ValueError(f"{other[0]} does not apply to `ntdlab ui`, which takes project=NAME")
+    project = Composer(args.config_dir, args.config_name).settings(args.words)["project"]
+    sys.path[:] = path
+    return str(project)
+
+
+def _sync(results: Path) -> bool:
+    """Send MLflow every run that it lacks; return whether it has them all now."""
+    records = [*results.glob("runs/*/run.json"), *results.glob("sweeps/*/run.json")]
+    trackers, unsent = dict[str, Tracker](), 0
+    for run in (Run.read(record.parent) for record in sorted(records)):
+        project = read_settings(run.folder)["project"]
+        trackers[project] = trackers.get(project) or Tracker.connect(results, project)
+        unsent += run.send_missing(trackers[project])
+    print(
+        f"MLflow still lacks all or part of {unsent} runs." if unsent else "MLflow has every run."
+    )
+    return not unsent
+
+
+def _run(args: argparse.Namespace, results: Path) -> bool:
+    """Run the fit, sweep, search, figure or repeat that the words describe."""
+    composer, words = Composer(args.config_dir, args.config_name), args.words
+    composed = composer.hydra_config(words)
+    hydra, typed = composed.hydra, {key_of(word): word for word in words}
+    several = args.multirun or hydra.mode == RunMode.MULTIRUN
+    if args.cfg == "hydra":
+        print(OmegaConf.to_yaml(hydra), end="")
+        return True
+    if args.multirun and hydra.mode == RunMode.RUN:
+        raise ValueError("-m and hydra.mode=RUN contradict each other")
+    if several and hydra.mode != RunMode.MULTIRUN:
+        words = [*words, MULTIRUN]
+    if several and is_search(hydra) and not args.cfg:
+        project = _first_values(composer, words)["project"]
+        return run_search(Command(words, composer, Tracker.connect(results, project)), words)
+    if several and not args.cfg:
+        jobs = grid.plan(composer, words)
+        tracker = Tracker.connect(results, jobs[0].config.project)
+        return run_sweep(jobs, Command(words, composer, tracker))
     if args.cfg:
-        print(OmegaConf.to_yaml(asdict(config) if args.cfg == "job" else hydra), end="")
-    elif "ui" in args.words:
-        ui.serve(Tracker.connect(results, config.project), results, args.port)
-    elif jobs:
-        tracker = Tracker.connect(results, config.project)
-        return 0 if sweep.run_sweep(jobs, composer, words, tracker, results) else 1
-    elif config.repeat:
-        return _repeat(config.repeat, config.project, composer, words, results)
-    elif config.experiment:
-        _figures(config, composer, words, results)
-    elif config.redraw or config.quick:
+        shown = _first_values(composer, words) if several else as_settings(composer.config(words))
+        print(yaml.safe_dump(shown, sort_keys=False, allow_unicode=True), end="")
+        return True
+    if "repeat" in typed:
+        project = composer.config([typed["project"]] if "project" in typed else []).project
+        command = Command(words, composer, Tracker.connect(results, project))
+        return repeat(str(parse(typed["repeat"]).value()), command)
+    if (is_search(hydra) or hydra.sweeper.params) and hydra.mode != RunMode.RUN:
+        raise ValueError("the sweeper's settings are for a sweep or a search: add -m")
+    if composed.get("experiment"):
+        project = composer.config([typed["project"]] if "project" in typed else []).project
+        run_figures(Command(words, composer, Tracker.connect(results, project)))
+        return True
+    config = composer.config(words)
+    if config.redraw or config.quick:
         raise ValueError("quick and redraw are for figures: add experiment=NAME")
-    else:
-        _single(config, name_for(config, words), results)
-    return 0
-
-
-def _single(config: Config, name: str, results: Path, original: Any = None) -> None:
+    if any(key.startswith(("hydra.launcher", "hydra/launcher")) for key in typed):
+        raise ValueError("one fit runs in this process; add -m to give it to the launcher")
     data = config.dataset.prepare(config.model.unfold)
-    if original and original.get("data_hash", data.hash) != data.hash:
-        raise ValueError("the data have changed since that run, so it cannot be repeated")
-    tracker = Tracker.connect(results, config.project)
-    run = Run.start(tracker, results / "runs", name, asdict(config))
-    config.pictures = config.pictures is not False
-    print(f"Run folder: {shown(run.folder)}\nMLflow run: {run.run_id or 'not tracked'}", flush=True)
-    with run.ending(tracker):
-        fit = fit_into(run, tracker, config, data)
-    print(f"\n{fit}\n")
-    if config.dataset.absent == "zero" and (listed := _listed_share(data.x)) < 1:
-        print(
-            f"The {1 - listed:.2%} of cells that the data does not list counted as zeros; "
-            "dataset.absent=missing treats them as missing.\n"
-        )
-    for key, value in run.metrics.items():
-        print(f"{key:18} {value:.6g}")
-    for key in run.tags.keys() & {"chosen_rank", "outliers"}:
-        print(f"{key:18} {run.tags[key]}")
+    command = Command(words, composer, Tracker.connect(results, config.project))
+    run_single(config, data, name_for(config, words), command)
+    return True
 
 
-def _listed_share(x: Any) -> float:
-    array = unlabel(x)[0]
-    return array.nnz / prod(array.shape) if is_sparse(array) else 1
-
-
-def _figures(config: Config, composer: Composer, words: Sequence[str], results: Path) -> None:
-    for word in words:
-        if word.lstrip("+").partition("=")[0].partition(".")[0] not in _FOR_FIGURES:
-            raise ValueError(
-                f"{word} does not apply to a figure, whose settings are experiment.KEY for KEY in "
-                + ", ".join(config.experiment)
-            )
-    configs = [config]
-    if config.experiment["name"] == "figures":
-        if config.redraw not in (None, "latest"):
-            raise ValueError("a run holds one figure: name that figure, or use redraw=latest")
-        names = [name for name in composer.options("experiment") if name != "figures"]
-        rest = [word for word in words if not word.startswith("experiment")]
-        configs = [composer.config([f"experiment={name}", *rest]) for name in names]
-        configs = [c for c in configs if c.experiment and c.experiment.get("in_all", True)]
-    tracker = Tracker.connect(results, config.project)
-    for figure in configs:
-        study.run_figure(figure, composer, tracker, results)
-
-
-def _repeat(
-    run_id: str, project: str, composer: Composer, words: Sequence[str], results: Path
-) -> int:
-    """Run a fit, a figure or a sweep again from its tracked settings, with any changes typed."""
-    tracker = Tracker.connect(results, project)
-    with tracker.fetch(run_id) as (folder, tags):
-        if not (folder / "config.yaml").exists():
-            raise ValueError(f"run {run_id} has no config.yaml among its artifacts")
-        settings: Any = OmegaConf.to_container(OmegaConf.load(folder / "config.yaml"))
-        jobs = sweep.read_plan(folder) if "sweep" in tags else []
-    if tags.get("code_hash") != code_tags()["code_hash"]:
-        commit = tags.get("git_commit")
-        print(f"The code or packages have changed since that run (commit {commit}).")
-    if jobs:
-        for job in jobs:
-            job.config.resume = False
-        return 0 if sweep.run_sweep(jobs, composer, words, tracker, results) else 1
-    config = composer.config(words, settings)
-    if config.experiment:
-        _figures(config, composer, words, results)
-    else:
-        same_data = not any(word.startswith(("dataset", "model=")) for word in words)
-        name = config.name or f"{tags['mlflow.runName']} repeated"
-        _single(config, name, results, tags if same_data else None)
-    return 0
+def _first_values(composer: Composer, words: Sequence[str]) -> dict[str, Any]:
+    """Return the settings of a sweep's first job, leaving out any that are searched."""
+    axes = grid.axes(composer, words).values()
+    point = [grid.values(axis)[0] for axis in axes if not axis.is_interval_sweep()]
+    return as_settings(grid.job_at(composer, words, point).config)

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from hydra.utils import get_class
 
 import ntdlab
 from ntdlab.regularizers.constraints import BUILT_IN
 
-from .schema import Config, Initializer
+from .schema import Component, Config, Initializer
+from .targets import built, located
 
 _AS_THEY_ARE = "seed restarts max_iter max_seconds tol stop momentum allow_negative"
 
@@ -22,8 +22,8 @@ def decompose_options(config: Config) -> dict[str, Any]:
         "theta": config.model.theta,
         "core_rank": config.model.core_rank,
         "structure": _by_block(config.model.structure, _structure),
-        "loss": config.loss.name if config.loss.beta is None else config.loss.beta,
-        "solver": config.solver.name,
+        "loss": chosen(config.loss) if config.loss.beta is None else config.loss.beta,
+        "solver": chosen(config.solver),
         "init": _start(config.initializer),
         "absent": config.dataset.absent,
         "constraints": _by_block(config.constraints, _constraint),
@@ -32,6 +32,13 @@ def decompose_options(config: Config) -> dict[str, Any]:
         "frozen": tuple(map(_block, frozen)),
         "scaling": _scaling(config.scaling),
     }
+
+
+def chosen(component: Component) -> Any:
+    """Return a built-in choice's name, or the user's own object."""
+    if component._target_ is None:
+        return component.name
+    return built(component._target_, component.parameters, isinstance(component, Initializer))
 
 
 def input_files(config: Config) -> list[Path]:
@@ -46,7 +53,7 @@ def _saved(path: str) -> Path:
 
 def _start(initializer: Initializer) -> Any:
     if initializer.path is None:
-        return initializer.name
+        return chosen(initializer)
     if initializer.name not in ("saved", "auto"):
         raise ValueError(f"initializer.path needs initializer=saved, not {initializer.name}")
     return ntdlab.load(_saved(initializer.path))
@@ -67,7 +74,7 @@ def _constraint(spec: Any) -> Any:
     options = dict(spec) if isinstance(spec, Mapping) else {"kind": spec}
     kind = str(options.pop("kind", ""))
     known = {name.lower(): built_in for name, built_in in BUILT_IN.items()}
-    constraint = get_class(kind) if "." in kind else known.get(kind.lower().replace("_", ""))
+    constraint: Any = located(kind) if "." in kind else known.get(kind.lower().replace("_", ""))
     if constraint is None:
         raise ValueError(f"a constraint's kind is one of {', '.join(known)}, not {kind!r}")
     return constraint(**{k: tuple(v) if isinstance(v, list) else v for k, v in options.items()})

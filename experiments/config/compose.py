@@ -1,41 +1,54 @@
 """From the words of a command to typed settings, through Hydra."""
 
 import difflib
-import itertools
-import os
-import re
+import shlex
 import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from hydra import version
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
+from hydra import initialize_config_module
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
-from hydra.errors import MissingConfigException, OverrideParseException
+from hydra.core.override_parser.types import Override
+from hydra.core.plugins import Plugins
+from hydra.errors import MissingConfigException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
 
 from ..datasets import File
-from .schema import Config, typed
+from .hydra_settings import refuse_ignored
+from .schema import COMPONENTS, Config, dataset_class, literal, typed
+from .targets import UnknownSettingError
+from .words import key_of, label, list_items, names_a_file, parse
 
-_PLAIN_PATH = re.compile(r"(?!\d)[\w./-]+", re.ASCII)
+MULTIRUN = "hydra.mode=MULTIRUN"
+_KIND_KEYS = {"constraints": "kind", "metrics": "_target_"}
+"""``constraints.0=simplex constraints.0.axis=1`` names a kind and then refines it."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """One fit: its settings, and the overrides that give them."""
+    """One fit: its settings, the overrides that give them, and a command that runs it alone."""
 
     name: str
     overrides: Sequence[str]
     config: Config
+    command: str
+
+
+class _UserFolder(SearchPathPlugin):
+    """Puts the folder of ``--config-dir`` on Hydra's search path, after ntdlab's own."""
+
+    folder: ClassVar[Path | None] = None
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        if self.folder is not None:
+            search_path.append("user", f"file://{self.folder}", SearchPathQuery("main"))
 
 
 class Composer:
@@ -46,133 +59,115 @@ class Composer:
     """
 
     def __init__(self, config_dir: Path | None = None, config_name: str = "config") -> None:
-        version.setbase("1.3")
-        search_path = create_config_search_path("pkg://ntdlab.conf")
-        folders = [str(Path.cwd())]
-        self.flags = [f"--config-name={config_name}"] * (config_name != "config")
-        if config_dir is not None:
-            if not config_dir.is_dir():
-                raise ValueError(f"the config folder {config_dir} does not exist")
-            folders.append(str(config_dir.resolve()))
-            self.flags.append(f"--config-dir={config_dir}")
-            search_path.prepend("user", f"file://{folders[-1]}", SearchPathQuery("schema"))
-        sys.path += [folder for folder in folders if folder not in sys.path]
+        if config_dir is not None and not config_dir.is_dir():
+            raise ValueError(f"the config folder {config_dir} does not exist")
+        self.config_dir, self.config_name = config_dir, config_name
+        folders = [str(folder.resolve()) for folder in (Path(), config_dir) if folder is not None]
+        sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
+        Plugins.instance().register(_UserFolder)
         GlobalHydra.instance().clear()
-        self.loader = Hydra.create_main_hydra2("ntdlab", search_path).config_loader
-        GlobalHydra.instance().clear()
-        self.config_name = config_name
-        self._parser = OverridesParser.create(self.loader)
-        self._groups = set(self.loader.list_groups(""))
+        _UserFolder.folder = config_dir and config_dir.resolve()
+        with initialize_config_module("ntdlab.conf", "ntdlab", version_base="1.3"):
+            self.loader = GlobalHydra.instance().config_loader()
+        _UserFolder.folder = None
+        self.groups = set(self.loader.list_groups(""))
         self._composed: dict[tuple[str, ...], DictConfig] = {}
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """Where the configs came from, for `ntdlab repeat`."""
+        folder = {"config_dir": str(self.config_dir)} if self.config_dir else {}
+        return folder | ({"config_name": self.config_name} if self.config_name != "config" else {})
+
+    def command(self, words: Sequence[str]) -> str:
+        """Return what to type in a shell for these words."""
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in self.tags.items()]
+        flags += ["-m"] * (MULTIRUN in words)
+        return shlex.join(["ntdlab", *flags, *(word for word in words if word != MULTIRUN)])
 
     def options(self, group: str) -> list[str]:
         """Return the choices for a config group."""
         return self.loader.get_group_options(group)
 
-    def parse(self, word: str) -> Override:
-        """Parse ``key=value``, taking a file's name, and text that Hydra cannot read, as it is."""
-        key, equals, value = word.partition("=")
-        if not equals and not key.startswith("~"):
-            raise ValueError(f"{word!r} is not a setting: write key=value, or see ntdlab --help")
-        quoted = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
-        is_file = key.endswith(("path", "mask", "clean")) and os.path.exists(value)  # noqa: PTH110
-        if key in ("repeat", "redraw") or (is_file and not _PLAIN_PATH.fullmatch(value)):
-            word = quoted
-        try:
-            return self._parser.parse_overrides([word])[0]
-        except OverrideParseException:
-            if value.startswith(("[", "{", "(")) or not re.fullmatch(r"\+*[\w./-]+", key, re.A):
-                raise ValueError(
-                    f"cannot read {word!r}: a list is written [1,2,3] and a mapping {{a:1,b:2}}"
-                ) from None
-            return self._parser.parse_overrides([quoted])[0]
-
     def hydra_config(self, words: Sequence[str]) -> DictConfig:
         """Return Hydra's own composition: the groups, and the settings under ``hydra``."""
-        parsed = [self.parse(word) for word in words]
-        chosen = tuple(
-            override.input_line or ""
-            for override in parsed
-            if self._is_for_hydra(override) and not override.is_sweep_override()
-        )
-        if chosen not in self._composed:
-            try:
-                composed = self.loader.load_configuration(
-                    self.config_name, list(chosen), RunMode.RUN, from_shell=False
-                )
-            except MissingConfigException as error:
-                choices = f"; choose from {', '.join(error.options)}" if error.options else ""
-                raise ValueError(f"there is no config {error.missing_cfg_file}{choices}") from None
-            self._composed[chosen] = composed
-        return self._composed[chosen]
+        chosen = []
+        for override in filter(self._is_for_hydra, map(parse, words)):
+            if not override.is_sweep_override():
+                chosen.append(override.input_line or "")
+            elif override.is_hydra_override() or override.key_or_group == "sweep":
+                raise ValueError(f"{override.key_or_group} takes one value, and cannot be swept")
+        if tuple(chosen) not in self._composed:
+            composed = self._load(self.config_name, chosen)
+            if self.config_dir or any(word.lstrip("+~").startswith("hydra") for word in chosen):
+                refuse_ignored(composed.hydra, self._default_hydra())
+                self._refuse_shadowed(composed.hydra.runtime.choices)
+            self._composed[tuple(chosen)] = composed
+        return self._composed[tuple(chosen)]
 
-    def config(self, words: Sequence[str], base: dict[str, Any] | None = None) -> Config:
-        """Return the checked settings of one job; ``base`` stands in for the config files."""
-        composed = self.hydra_config(words)
-        parsed = [self.parse(word) for word in words]
+    def settings(self, words: Sequence[str], base: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Return the nested settings, unchecked; ``base`` stands in for the config files."""
+        composed, parsed = self.hydra_config(words), list(map(parse, words))
         settings: Any = OmegaConf.to_container(OmegaConf.masked_copy(composed, _keys(composed)))
-        if (
-            figure := composed.hydra.runtime.choices.get("experiment")
-        ) and "experiment" in settings:
-            settings["experiment"]["name"] = figure
+        choices = composed.hydra.runtime.choices
+        if choices.get("experiment") and "experiment" in settings:
+            settings["experiment"]["name"] = choices["experiment"]
+        for group in COMPONENTS:
+            settings[group].setdefault("name", choices.get(group))
         if base is not None:
-            groups = {override.key_or_group for override in parsed} & self._groups
-            settings |= {key: deepcopy(value) for key, value in base.items() if key not in groups}
+            groups = {override.key_or_group for override in parsed} & self.groups
+            settings |= {key: literal(value) for key, value in base.items() if key not in groups}
         values = [override for override in parsed if not self._is_for_hydra(override)]
         rough = settings.get("experiment", {}).pop("quick", None)
         for override in values:
             _assign(settings, override)
         if rough and settings["quick"] is True:
-            settings["experiment"] |= rough
+            settings["experiment"] |= deepcopy(rough)
             for override in values:
                 _assign(settings, override)
+        return settings
+
+    def config(self, words: Sequence[str], base: dict[str, Any] | None = None) -> Config:
+        """Return the checked settings of one job; ``base`` stands in for the config files."""
+        settings = self.settings(words, base)
         try:
             return typed(settings)
+        except ConfigKeyError as error:
+            raise UnknownSettingError(_unknown(error, settings), error.full_key or "") from None
+        except MissingMandatoryValue as error:
+            raise ValueError(f"{error.full_key} is required: add {error.full_key}=...") from None
         except OmegaConfBaseException as error:
-            raise ValueError(_explain(error, settings)) from None
+            raise ValueError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
 
-    def grid(self, words: Sequence[str]) -> list[list[str]]:
-        """Return the overrides of every job in a sweep: a ready sweep's, then the command's."""
-        ready = self.hydra_config(words).hydra.sweeper.params or {}
-        axes: dict[str, list[str]] = {}
-        for word in [*(f"{key}={value}" for key, value in ready.items()), *words]:
-            override = self.parse(word)
-            key = override.get_key_element()
-            if override.is_hydra_override() or override.key_or_group == "sweep":
-                continue
-            if not override.is_sweep_override():
-                axes[override.key_or_group] = [override.input_line or ""]
-            elif override.is_discrete_sweep():
-                values = dict.fromkeys(override.sweep_string_iterator())
-                axes[override.key_or_group] = [f"{key}={value}" for value in values]
-            else:
-                raise ValueError(f"{word!r} is not a grid: list the values, or use range()")
-        if not (grid := [list(job) for job in itertools.product(*axes.values())]):
-            raise ValueError("the sweep is empty: one of its settings has no values")
-        return grid
+    def _load(self, config_name: str, overrides: list[str]) -> DictConfig:
+        try:
+            return self.loader.load_configuration(config_name, overrides, RunMode.RUN, False)
+        except MissingConfigException as error:
+            choices = f"; choose from {', '.join(error.options)}" if error.options else ""
+            raise ValueError(f"there is no config {error.missing_cfg_file}{choices}") from None
+
+    def _default_hydra(self) -> DictConfig:
+        if ("default",) not in self._composed:
+            self._composed["default",] = self._load("config", [])
+        return self._composed["default",].hydra
+
+    def _refuse_shadowed(self, choices: DictConfig) -> None:
+        sources = {source.provider: source for source in self.loader.get_sources()}
+        for name in (f"{group!s}/{choice}.yaml" for group, choice in choices.items()):
+            if all(p in sources and sources[p].is_config(name) for p in ("main", "user")):
+                raise ValueError(
+                    f"ntdlab has a {name} of its own, which hides the one in {self.config_dir}: "
+                    "give yours another name"
+                )
 
     def _is_for_hydra(self, override: Override) -> bool:
         key = override.key_or_group
-        return key in self._groups or override.is_hydra_override() or override.is_delete()
-
-
-def label(overrides: Sequence[str]) -> str:
-    """Return a run's name, such as ``orl nsntd theta=0.5``; paths lose their folders."""
-    words = []
-    for key, _, value in (word.lstrip("+").partition("=") for word in overrides):
-        if key.endswith(("path", "mask", "clean")):
-            value = Path(value.strip("'\"")).name
-        value = re.sub(r"(?<=path:)[^,}]*/", "", value)
-        if key in ("dataset", "model", "dataset.path"):
-            words.append(value)
-        elif not key.startswith("hydra") and key not in ("project", "pictures", "progress"):
-            words.append(f"{key.removeprefix('model.')}={value}")
-    return " ".join(words)
+        return key in self.groups or override.is_hydra_override() or override.is_delete()
 
 
 def name_for(config: Config, overrides: Sequence[str]) -> str:
     """Return the name of a single run: its dataset, its model and whatever else was typed."""
-    rest = [word for word in overrides if not word.startswith(("dataset=", "model="))]
+    rest = [word for word in overrides if key_of(word) not in ("dataset", "model")]
     dataset = "" if config.dataset.name == "file" else config.dataset.name
     return config.name or f"{dataset} {config.model.name} {label(rest)}".strip()
 
@@ -191,20 +186,31 @@ def _assign(settings: dict[str, Any], override: Override) -> None:
     node = settings
     for key in path:
         if not isinstance(node.get(key), dict):
-            # `constraints.0=simplex constraints.0.axis=1` names a kind and then refines it.
-            node[key] = {"kind": node[key]} if path[0] == "constraints" and key in node else {}
+            refined = path[0] in _KIND_KEYS and key in node
+            node[key] = {_KIND_KEYS[path[0]]: node[key]} if refined else {}
         node = node[key]
     if path == ["experiment"] and last not in node:
         raise ValueError(f"the experiment has no setting {last!r}; it has {', '.join(node)}")
-    node[last] = override.value()
+    value = override.value()
+    if names_a_file(last, value):
+        value = literal(value)
+    elif path == ["dataset"] or override.key_or_group == "project":
+        dataset = dataset_class(settings)
+        kind = str(next((f.type for f in fields(dataset) if f.name == last), str))
+        if "str" in kind or ("Any" in kind and last in File.__annotations__):
+            value = _as_typed(value, (override.input_line or "").partition("=")[2])
+    node[last] = value
 
 
-def _explain(error: OmegaConfBaseException, settings: dict[str, Any]) -> str:
+def _as_typed(value: Any, text: str) -> Any:
+    """Keep a label such as 2020.10 or 007 as text, where a number would lose part of it."""
+    if isinstance(value, list) and len(items := list_items(text) or []) == len(value):
+        return list(map(_as_typed, value, items))
+    return text if type(value) in (int, float) and str(value) != text else value
+
+
+def _unknown(error: ConfigKeyError, settings: dict[str, Any]) -> str:
     key = error.full_key
-    if isinstance(error, MissingMandatoryValue):
-        return f"{key} is required: add {key}=..."
-    if not isinstance(error, ConfigKeyError):
-        return f"{key}: {str(error).splitlines()[0]}"
     section = key.rpartition(".")[0] if key else ""
     if section == "dataset" and error.key in File.__annotations__:
         return f"{key} is not a setting of this dataset; for a file of your own, add dataset=file"

@@ -1,21 +1,33 @@
 """The types of the settings in conf/. Unknown keys and wrong types are refused against these."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from hydra.utils import get_class
 from omegaconf import OmegaConf
 
 from ntdlab.checks.arguments import number
 
 from ..datasets import Dataset
+from .targets import check_parameters, located, metric_function, nested_targets
+
+COMPONENTS = ("model", "initializer", "solver", "loss")
 
 
 @dataclass
-class Model:
-    """A model of `ntdlab.decompose`. With ``unfold`` it gets the data as features x samples."""
+class Component:
+    """A built-in choice by ``name``, or the user's own by ``_target_``, with its ``parameters``."""
 
     name: str
+    _target_: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Model(Component):
+    """A model of `ntdlab.decompose`. With ``unfold`` it gets the data as features x samples."""
+
     rank: Any = None
     theta: float | None = None
     unfold: bool = False
@@ -24,19 +36,12 @@ class Model:
 
 
 @dataclass
-class Initializer:
-    name: str
+class Initializer(Component):
     path: str | None = None
 
 
 @dataclass
-class Solver:
-    name: str
-
-
-@dataclass
-class Loss:
-    name: str
+class Loss(Component):
     beta: float | None = None
 
 
@@ -60,7 +65,7 @@ class Config:
     dataset: Dataset
     model: Model
     initializer: Initializer
-    solver: Solver
+    solver: Component
     loss: Loss
     seed: int
     restarts: int
@@ -80,7 +85,9 @@ class Config:
     dask: Dask
     holdout: float
     selection: Selection
+    metrics: dict[str, Any]
     best_by: str | None
+    maximize: bool | None
     name: str | None
     project: str
     pictures: bool | None
@@ -94,12 +101,64 @@ class Config:
 
 def typed(settings: Any) -> Config:
     """Check nested ``settings`` against the schema, whose dataset part is the dataset's class."""
-    target = settings["dataset"].get("_target_")
-    if target is None or not issubclass(dataset := get_class(target), Dataset):
-        raise TypeError("dataset._target_ must name a subclass of ntdlab.experiments.Dataset")
     schema = OmegaConf.structured(Config)
-    schema.dataset = dataset
-    config = OmegaConf.to_object(OmegaConf.unsafe_merge(schema, OmegaConf.create(settings)))
+    schema.dataset = dataset_class(settings)
+    resolved: Any = OmegaConf.to_container(OmegaConf.create(settings), resolve=True)
+    for group in COMPONENTS:
+        if resolved[group].get("_target_"):
+            ours = {"name", "_target_"} | (
+                set(Model.__annotations__) if group == "model" else set()
+            )
+            given = {
+                key: resolved[group].pop(key) for key in list(resolved[group]) if key not in ours
+            }
+            check_parameters(group, resolved[group]["_target_"], given)
+            resolved[group]["parameters"] = given
+    config = OmegaConf.to_object(
+        OmegaConf.unsafe_merge(schema, OmegaConf.create(literal(resolved)))
+    )
     assert isinstance(config, Config)
     number(config.holdout, "holdout, the share of cells to hide,", most=0.99)
+    for name, metric in config.metrics.items():
+        metric_function(name, metric)
     return config
+
+
+def dataset_class(settings: Mapping[str, Any]) -> type[Dataset]:
+    """Return the class that ``dataset._target_`` names."""
+    target = settings["dataset"].get("_target_")
+    dataset = target and located(target)
+    if not (isinstance(dataset, type) and issubclass(dataset, Dataset)):
+        raise TypeError("dataset._target_ must name a subclass of ntdlab.experiments.Dataset")
+    return dataset
+
+
+def as_settings(config: Config) -> dict[str, Any]:
+    """Return the nested settings as they are typed, so that a parameter is ``solver.power``."""
+    settings = asdict(config)
+    for section in map(settings.__getitem__, COMPONENTS):
+        section |= section.pop("parameters")
+        if section["_target_"] is None:
+            del section["_target_"]
+        else:
+            for unused in {"path", "beta"} & {key for key in section if section[key] is None}:
+                del section[unused]
+    return settings
+
+
+def targets(config: Config) -> list[str]:
+    """Return the dotted names of all the classes and functions that the settings call for."""
+    constraints = config.constraints if isinstance(config.constraints, Mapping) else {}
+    named = [*config.metrics.values(), config.constraints, *constraints.values()]
+    named += [kind.get("kind") for kind in named if isinstance(kind, Mapping)]
+    found = [name for name in named if isinstance(name, str) and "." in name]
+    return [*found, *nested_targets(as_settings(config))]
+
+
+def literal(value: Any) -> Any:
+    """Return settings in which OmegaConf takes no text for an interpolation."""
+    if isinstance(value, Mapping):
+        return {key: literal(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return list(map(literal, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value

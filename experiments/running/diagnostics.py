@@ -11,7 +11,8 @@ from ntdlab.fit import Fit
 
 from ..config.schema import Config
 from ..datasets import Data
-from ..tracking.runs import Run, write_table
+from ..reporting.tables import write_table
+from ..tracking.runs import Run
 
 
 def write_tables(fit: Fit, folder: Path) -> None:

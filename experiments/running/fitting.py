@@ -1,10 +1,12 @@
 """One tracked fit, from its settings to the files in its folder."""
 
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,72 +16,28 @@ from ntdlab import selection
 from ntdlab.driver.job import Step
 from ntdlab.fit import Fit
 
-from ..config.arguments import decompose_options, input_files
-from ..config.schema import Config
+from ..config.arguments import chosen, decompose_options, input_files
+from ..config.schema import Config, as_settings, targets
 from ..datasets import Data
 from ..tracking.provenance import code_tags, digest
-from ..tracking.runs import Run
-from ..tracking.tracker import Point, Tracker
+from ..tracking.runs import Run, shown
+from ..tracking.tracker import Tracker
+from ..tracking.user_code import source_files
 from . import diagnostics, interrupts, outputs
+from .clock import warm_up
+from .monitor import Monitor
 from .placement import placed
+from .preflight import check_settings
 
-FLUSH_SECONDS = 3.0
-FULL_CURVE = 500
-_COSMETIC = ("name", "pictures", "progress", "checkpoint_seconds", "best_by", "resume", "repeat")
+_COSMETIC = "name pictures progress checkpoint_seconds best_by maximize resume repeat"
 
 
-def fingerprint(config: Config, data: Data) -> str:
+def fingerprint(config: Config, data: Data | None) -> str:
     """Return a hash of all that decides a fit's numbers: settings, data, start and code."""
-    settings = {key: value for key, value in asdict(config).items() if key not in _COSMETIC}
-    files = (file.read_bytes() for file in input_files(config))
-    return digest(settings, data.hash, code_tags()["code_hash"], *files)
-
-
-@dataclass
-class Monitor:
-    """The solver's callback: it batches the curve, saves checkpoints and passes on a stop.
-
-    Past `FULL_CURVE` iterations, points are 0.5% apart, so that tracking costs little however
-    quick the iterations are. Restarts follow one another along the curve.
-    """
-
-    run: Run
-    tracker: Tracker
-    config: Config
-    should_stop: Callable[[], bool]
-    also: Callable[[Step], Any] | None = None
-    points: list[Point] = field(default_factory=list)
-    starts: list[Fit] = field(default_factory=list)
-    stopped: bool = False
-    iteration: int = 0
-    next_point: int = 0
-    flushed: float = field(default_factory=time.monotonic)
-    saved: float = field(default_factory=time.monotonic)
-
-    def __call__(self, step: Step) -> bool:
-        now, self.iteration = time.monotonic(), self.iteration + 1
-        if now - self.flushed > FLUSH_SECONDS and self.points:
-            self.tracker.log(self.run.run_id, self.points, {})
-            self.points, self.flushed = [], time.monotonic()
-        if self.iteration >= self.next_point:
-            self.next_point = self.iteration + (self.iteration > FULL_CURVE) * self.iteration // 200
-            self.points.append(("relative_error", step.relative_error, self.iteration))
-            if self.config.loss.name != "ls":
-                self.points.append(("loss", step.loss, self.iteration))
-        if now - self.saved > self.config.checkpoint_seconds:
-            self.save(step.fit())
-        self.stopped = self.should_stop()
-        return bool(self.also and self.also(step)) or self.stopped
-
-    def save(self, so_far: Fit) -> None:
-        """Save the better of ``so_far`` and the earlier starts."""
-        min([*self.starts, so_far], key=lambda fit: fit.loss).save(self.run.folder / "fit.npz")
-        self.saved = time.monotonic()
-
-    def last_points(self) -> list[Point]:
-        """Return the unsent curve, ending in the returned fit's scores."""
-        curve = [point for point in self.points if point[2] < self.iteration]
-        return curve + [(key, value, self.iteration) for key, value in self.run.metrics.items()]
+    settings = {k: value for k, value in as_settings(config).items() if k not in _COSMETIC.split()}
+    files = (file.read_bytes() for file in input_files(config) if file.is_file())
+    code = code_tags(source_files(targets(config)))["code_hash"]
+    return digest(settings, data and data.hash, code, *files)
 
 
 def fit_into(
@@ -90,32 +48,51 @@ def fit_into(
     should_stop: Callable[[], bool] = bool,
     callback: Callable[[Step], Any] | None = None,
 ) -> Fit:
-    """Fit, score and save, then end ``run``. A signal ends it as KILLED with the fit so far."""
+    """Fit, score and save, then end ``run``. A signal ends it as KILLED with the fit so far.
+
+    A fit that is in the run's folder already is a checkpoint, from which this one carries on.
+    """
+    check_settings(config)
     options, held = decompose_options(config) | {"mask": data.mask}, None
     run.tags |= {"data_hash": data.hash, "fingerprint": fingerprint(config, data)}
+    earlier = run.fit if (run.folder / "fit.npz").exists() else None
     if config.holdout:
         held = selection.holdout(data.x, config.holdout, config.seed, data.mask, options["absent"])
         options["mask"] = held.mask
     with ExitStack() as stack:
         x = stack.enter_context(placed(data.x, config))
+        warm_up(config, data)
         options |= _rank(x, config, options, run)
+        options |= _remaining(config, earlier) if earlier else {}
         signals = stack.enter_context(interrupts.deferred())
-        monitor = Monitor(run, tracker, config, lambda: bool(signals) or should_stop(), callback)
+        monitor = Monitor(
+            run, tracker, config, data, lambda: bool(signals) or should_stop(), callback, earlier
+        )
         try:
-            fit = _fit(x, config, options, monitor)
+            with monitor.clock.stopping_for_numba():
+                fit = monitor.completed(_fit(x, config, options, monitor))
         except KeyboardInterrupt as interrupt:
             if (so_far := getattr(interrupt, "fit", None)) is not None:
-                monitor.save(so_far)
+                monitor.checkpoint(so_far)
             raise
-        fit.save(run.folder / "fit.npz")
+        ended, killed = time.time(), monitor.stop == "interrupted"
+        _save(fit, run)
         run.tags["fit_status"] = fit.status
-        run.metrics |= outputs.scores(fit, config, data, held)
-        diagnostics.write_tables(fit, run.folder)
-        if config.pictures:
-            outputs.draw(fit, config, data, run.folder)
-        if not monitor.stopped:
-            diagnostics.diagnose(fit, monitor.starts, config, data, run)
-        run.end(tracker, "KILLED" if monitor.stopped else "FINISHED", "", *monitor.last_points())
+        if killed and interrupts.TIME_LIMIT in signals:
+            run.tags["stopped_by"] = "time limit"
+        try:
+            diagnostics.write_tables(fit, run.folder)
+            run.metrics |= outputs.scores(fit, config, data, held)
+            if config.pictures:
+                outputs.draw(fit, config, data, run.folder)
+            if not killed:
+                diagnostics.diagnose(fit, monitor.starts, config, data, run)
+        except Exception as error:
+            error.add_note(f"the fit itself is saved in {shown(run.folder)}")
+            raise
+        finally:
+            monitor.finish(ended)
+        run.end(tracker, "KILLED" if killed else "FINISHED")
     return fit
 
 
@@ -124,15 +101,16 @@ def _fit(x: Any, config: Config, options: dict[str, Any], monitor: Monitor) -> F
     fit = partial(
         ntdlab.decompose,
         x,
-        config.model.name,
+        chosen(config.model),
         progress=config.progress,
         callback=monitor,
         **options,
     )
     if config.restarts <= 1 or options["init"] == "nndsvd" or not isinstance(options["init"], str):
-        return fit()
+        return fit(max_seconds=None)  # The monitor holds it to that, by the fit's own clock.
     left, starts = config.max_seconds, monitor.starts
     for seed in np.random.SeedSequence(config.seed).generate_state(config.restarts):
+        monitor.clock.stopped_for, monitor.clock.readings, monitor.clock.deductions = 0, [], []
         starts.append(fit(seed=int(seed), restarts=1, max_seconds=left))
         if left is not None:
             left -= starts[-1].history.seconds.iloc[-1]
@@ -147,12 +125,35 @@ def _fit(x: Any, config: Config, options: dict[str, Any], monitor: Monitor) -> F
 def _rank(x: Any, config: Config, options: dict[str, Any], run: Run) -> dict[str, Any]:
     """Return the rank as an option. A single fit at a chosen rank carries on from the search's."""
     rank = config.model.rank
-    if rank is None:
-        raise ValueError("this dataset has no default rank: give model.rank, a number or auto")
     if rank != "auto":
         return {"rank": rank}
     search = {key: value for key, value in asdict(config.selection).items() if value is not None}
     search |= options | {"restarts": max(2, config.restarts)}
-    choice = selection.select_rank(x, config.model.name, **search)
+    choice = selection.select_rank(x, chosen(config.model), **search)
     diagnostics.write_choice(choice, config, run)
     return {"rank": choice.rank} | ({"init": choice.fit} if config.restarts == 1 else {})
+
+
+def _remaining(config: Config, earlier: Fit) -> dict[str, Any]:
+    """Return the options that do what a checkpoint left undone: its iterations, or its starts."""
+    if config.restarts > 1:
+        begun = len(earlier.restart_losses)
+        starts = max(1, earlier.settings["restarts"] - begun + 1)
+        return {"init": earlier, "restarts": starts, "seed": earlier.settings["seed"] + begun}
+    limit = config.max_iter
+    return {"init": earlier, "max_iter": limit and max(0, limit - earlier.n_iter)}
+
+
+def _save(fit: Fit, run: Run) -> None:
+    """Save the fit in its folder or, failing that, wherever the system has temporary room."""
+    try:
+        fit.save(run.folder / "fit.npz")
+    except OSError as error:
+        try:
+            fit.save(spare := Path(tempfile.mkdtemp(prefix="ntdlab-")) / "fit.npz")
+            outcome = f"It is in {spare} instead."
+        except OSError:
+            kept = (run.folder / "fit.npz").exists()
+            outcome = "Nor was there room in a temporary folder, so "
+            outcome += "only its last checkpoint is kept." if kept else "it is lost."
+        raise OSError(f"cannot save the fit in {shown(run.folder)}: {error}. {outcome}") from error

@@ -1,15 +1,17 @@
-"""Ctrl-C and SIGTERM: both stop the command, but only once its work is on disk."""
+"""Ctrl-C, SIGTERM and a time limit: each stops the command, but only once its work is on disk."""
 
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
+TIME_LIMIT = getattr(signal, "SIGUSR2", None)
+"""What submitit has Slurm send shortly before a task's time is up. Windows has none."""
+SIGNALS = tuple(filter(None, (signal.SIGINT, signal.SIGTERM, TIME_LIMIT)))
 
 
 class Interrupted(KeyboardInterrupt):
-    """Raised for either signal; ``args[0]`` is its number."""
+    """Raised for any of the signals; ``args[0]`` is its number."""
 
 
 def interrupt(number: int, frame: Any = None) -> None:
@@ -19,7 +21,7 @@ def interrupt(number: int, frame: Any = None) -> None:
 
 @contextmanager
 def handled_by(handler: Callable[[int, Any], None]) -> Iterator[None]:
-    """Give both signals to ``handler`` for the length of the block."""
+    """Give the signals to ``handler`` for the length of the block."""
     before = [signal.signal(number, handler) for number in SIGNALS]
     try:
         yield
@@ -30,7 +32,7 @@ def handled_by(handler: Callable[[int, Any], None]) -> Iterator[None]:
 
 @contextmanager
 def deferred() -> Iterator[list[int]]:
-    """Note signals in the yielded list, and deliver the first after the block.
+    """Note signals in the yielded list, and deliver each kind after the block.
 
     A second Ctrl-C is not deferred. A second SIGTERM is, because wrappers such as make and
     timeout send it to the process and again to its group.
@@ -44,5 +46,5 @@ def deferred() -> Iterator[list[int]]:
 
     with handled_by(note):
         yield received
-    if received:
-        signal.raise_signal(received[0])
+    for number in dict.fromkeys(received):
+        signal.raise_signal(number)

@@ -1,121 +1,181 @@
-"""A sweep's answer: a tidy table, each metric against what was swept, and the best command."""
+"""A sweep's answer: tables, pictures, the best command, and what failed."""
 
-import math
-import shlex
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
-from ..config.compose import Job, label
-from ..tracking.runs import Run, write_table
+from ..config.compose import Job
+from ..config.schema import Config
+from ..config.words import key_of, text_of
+from ..reporting.pictures import save_picture
+from ..reporting.tables import (
+    markdown_code,
+    markdown_table,
+    markdown_text,
+    write_latex,
+    write_table,
+)
+from ..tracking.runs import Run
+from .outputs import HIGHER_IS_BETTER, METRICS
+from .parent_run import ParentRun
 
-_HIGHER_IS_BETTER = ("stability", "core_consistency", "psnr", "congruence", "sparseness")
-_FIRST = ("holdout_error", "relative_error", *_HIGHER_IS_BETTER)
-_SEEDS = ("seed", "dataset.seed")
+SEEDS = ("seed", "dataset.seed")
+_METHODS = ("solver", "initializer", "momentum")
+_ROWS_SHOWN = 20
 
 
 def swept_values(jobs: Sequence[Job]) -> dict[str, list[str]]:
     """Return, for each setting that differs between jobs, its value in each job as typed."""
-    columns: dict[str, list[str]] = {}
-    for job in jobs:
-        for key, _, value in (word.lstrip("+").partition("=") for word in job.overrides):
-            columns.setdefault(key, []).append(value.strip("'\""))
+    typed = [{key_of(word): text_of(word) for word in job.overrides} for job in jobs]
+    columns = {key: [own.get(key, "") for own in typed] for own in typed for key in own}
     return {key: values for key, values in columns.items() if len(set(values)) > 1}
 
 
-def write(jobs: Sequence[Job], runs: Sequence[Run], parent: Run, flags: Sequence[str]) -> list[Run]:
-    """Write tables and plots in the parent's folder, print the answer, return the best runs."""
-    swept = pd.DataFrame(swept_values(jobs), index=range(len(jobs)))
-    scores = pd.DataFrame([run.metrics for run in runs])
-    scores = scores[sorted(scores, key=lambda key: (*_FIRST, key).index(key))]
-    scores = scores.rename(columns={"loss": "final_loss"}) if "loss" in swept else scores
-    outcome = pd.DataFrame(
-        {"status": run.status, "error": run.error, "run_id": run.run_id, "folder": run.folder.name}
-        for run in runs
-    )
-    table = pd.concat([swept, scores, outcome], axis=1)
-    write_table(table, parent.folder / "table.csv")
-    finished = table[table.status == "FINISHED"]
-    if failed := len(table) - len(finished):
-        print(f"\n{failed} of {len(table)} jobs did not finish; table.csv has the reasons.")
-    if finished.empty:
-        return []
-
-    axes = [key for key in swept if key not in _SEEDS] or list(swept)
-    metrics = list(scores)
-    if axes:
-        summary = finished.groupby(axes, sort=False)[metrics].agg(["mean", "std"])
-        print(summary.xs("mean", axis=1, level=1).iloc[:, :5].to_string(float_format="%.4g"))
-        summary.columns = ["_".join(column) for column in summary.columns]
-        write_table(summary, parent.folder / "summary.csv", index=True)
-    for key in axes:
-        figure = _plot(finished, key, [other for other in axes if other != key], metrics)
-        figure.savefig(parent.folder / f"by_{key.replace('/', '_')}.png", dpi=130)
-
-    metric = jobs[0].config.best_by or metrics[0]
-    if metric not in metrics:
-        raise ValueError(f"best_by={metric} is not among the metrics: {', '.join(metrics)}")
-    best = _best(finished, axes, metric)
-    commands = [shlex.join(["ntdlab", *flags, *jobs[index].overrides]) for index in best]
-    (parent.folder / "best.txt").write_text("\n".join([*commands, ""]), encoding="utf-8")
-    print(f"\nBest by {metric}:", *commands, sep="\n  ")
-    if metric == "relative_error" and "model.rank" in axes:
-        print("That error always favours the largest rank; add holdout=0.1 to compare ranks.")
-    elif metric == "holdout_error":
-        for key in axes:
-            values = pd.to_numeric(finished[key], errors="coerce")
-            if values.nunique() > 2 and (values[best] == values.max()).any():
-                print(f"That is the largest {key} tried, so the best may lie beyond it.")
-    return [runs[index] for index in best]
+def goal(config: Config) -> tuple[str, bool]:
+    """Return the metric that picks the best job, and whether more of it is better."""
+    metric = config.best_by or ("holdout_error" if config.holdout else "relative_error")
+    known = metric in HIGHER_IS_BETTER or metric.startswith("sparseness_")
+    return metric, known if config.maximize is None else config.maximize
 
 
-def _best(table: pd.DataFrame, axes: Sequence[str], metric: str) -> list[int]:
+def best_jobs(table: pd.DataFrame, axes: Sequence[str], metric: str, maximize: bool) -> list[int]:
     """Return, for each dataset, the best job of the configuration with the best mean over seeds."""
     table = table.dropna(subset=metric)
-    cost = table[metric] * (-1 if metric.startswith(_HIGHER_IS_BETTER) else 1)
+    cost = table[metric] * (-1 if maximize else 1)
     mean = cost.groupby([table[key] for key in axes]).transform("mean") if axes else cost
     ranked = table.loc[pd.DataFrame({"mean": mean, "own": cost}).sort_values(["mean", "own"]).index]
-    datasets = [key for key in axes if key.startswith("dataset") and key not in _SEEDS]
+    datasets = [key for key in axes if key.startswith("dataset") and key not in SEEDS]
     return sorted(ranked.drop_duplicates(datasets).index if datasets else ranked.index[:1])
 
 
-def _plot(table: pd.DataFrame, key: str, others: Sequence[str], metrics: Sequence[str]) -> Any:
-    """Draw a panel per metric against ``key``: the mean over seeds, and their range as a bar."""
-    from ntdlab.plots import PALETTE, figure, plain, style
+class Report:
+    """What the ``runs`` of a sweep's ``jobs`` came to. ``best`` lists positions among them."""
 
-    numbers = pd.to_numeric(table[key], errors="coerce")
-    codes, names = pd.factorize(table[key])
-    numeric = numbers.notna().all()
-    table = table.assign(position=numbers if numeric else codes)
-    lines = list(table.groupby(list(others), sort=False)) if others else [((), table)]
-    columns = min(4, len(metrics))
-    rows = math.ceil(len(metrics) / columns)
-    with style():
-        page = figure(3.1 * columns, 2.4 * rows + 0.5)
-        for panel, metric in enumerate(metrics, 1):
-            ax = page.add_subplot(rows, columns, panel, title=metric, xlabel=plain(key))
-            for number, (values, part) in enumerate(lines):
-                spread = part.groupby("position")[metric].agg(["mean", "min", "max"])
-                marker = "os^Dv"[number // len(PALETTE) % 5]
-                ax.errorbar(
-                    spread.index + (0 if numeric else 0.4 * ((number + 0.5) / len(lines) - 0.5)),
-                    spread["mean"],
-                    spread[["min", "max"]].sub(spread["mean"], axis=0).abs().T,
-                    fmt=marker + "-" * bool(numeric),
-                    capsize=2,
-                    label=plain(label([f"{k}={v}" for k, v in zip(others, values, strict=True)])),
-                )
-            if not numeric:
-                ax.set_xticks(range(len(names)), [plain(name, 16) for name in names])
-                ax.tick_params(axis="x", labelrotation=30 * (len(names) > 4))
-            elif (numbers % 1 == 0).all():
-                ax.locator_params(axis="x", integer=True)
-            if metric == "core_consistency" and table[metric].min() < -100:
-                ax.set_ylim(-100, 110)
-            if metric == "holdout_error" and table[metric].min() < 1 < table[metric].max():
-                ax.set_ylim(0.9 * table[metric].min(), 1)  # a model of zeros scores 1
-        if len(lines) > 1:
-            page.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
-        page.suptitle("Means over seeds; bars span the lowest to the highest")
-    return page
+    def __init__(
+        self, jobs: Sequence[Job], runs: Sequence[Run], parent: ParentRun, searched: bool
+    ) -> None:
+        self.jobs, self.runs, self.parent, self.searched = jobs, runs, parent, searched
+        swept = pd.DataFrame(swept_values(jobs), index=range(len(jobs)))
+        self.metric, self.maximize = goal(jobs[0].config)
+        scores = pd.DataFrame([run.metrics for run in runs])
+        order = (self.metric, *METRICS[:2], *jobs[0].config.metrics, *METRICS)
+        scores = scores[sorted(scores, key=lambda key: (*order, key).index(key))]
+        if "loss" in swept:
+            scores = scores.rename(columns={"loss": "final_loss"})
+            self.metric = "final_loss" if self.metric == "loss" else self.metric
+        outcome = pd.DataFrame(
+            {
+                "status": run.status,
+                "error": _why(run),
+                "run_id": run.run_id,
+                "folder": run.folder.name,
+            }
+            for run in runs
+        )
+        self.table = pd.concat([swept, scores, outcome], axis=1)
+        self.finished = self.table[self.table.status == "FINISHED"]
+        self.axes = [key for key in swept if key not in SEEDS] or list(swept)
+        self.metrics = list(scores)
+        self.best: list[int] = []
+        if self.metric in self.metrics:
+            self.best = best_jobs(self.finished, self.axes, self.metric, self.maximize)
+
+    def write(self) -> None:
+        """Write the tables and pictures in the parent's folder, and print the answer."""
+        folder = self.parent.run.folder
+        write_table(self.table, folder / "table.csv")
+        failed = len(self.table) - len(self.finished)
+        self.parent.run.tags["failed_jobs"] = str(failed)
+        if failed:
+            print(
+                f"\n{failed} of {len(self.table)} jobs did not finish; table.csv has the reasons."
+            )
+        if self.finished.empty:
+            return
+        if self.axes:
+            summary = self.finished.groupby(self.axes, sort=False)[self.metrics].agg(
+                ["mean", "std"]
+            )
+            summary.columns = ["_".join(column) for column in summary.columns]
+            write_table(summary, folder / "summary.csv", index=True)
+            write_latex(self.summary(), folder / "summary.tex")
+            print(self.summary().to_string(index=False))
+            self._draw()
+        if not self.best:
+            print(f"No job has a {self.metric}; they have {', '.join(self.metrics)}.")
+            return
+        commands = [self.jobs[index].command for index in self.best]
+        (folder / "best.txt").write_text("\n".join([*commands, ""]), encoding="utf-8")
+        self.parent.run.tags["best_job"] = "; ".join(self.runs[index].name for index in self.best)
+        print(f"\nBest by {self._goal()}:", *commands, sep="\n  ")
+        self._caution()
+
+    def summary(self) -> pd.DataFrame:
+        """Return the leading metrics of each configuration, as ``mean ± deviation`` over seeds."""
+
+        def spread(values: pd.Series) -> str:
+            deviation = f" ± {values.std():.2g}" * bool(values.std() > 0)
+            return f"{values.mean():.4g}{deviation}" if values.count() else ""
+
+        shown = list(dict.fromkeys([*self.metrics[:3], "iterations", "seconds"]))
+        return self.finished.groupby(self.axes, sort=False)[shown].agg(spread).reset_index()
+
+    def description(self) -> str:
+        """Return Markdown for the parent's page: the best job, the failures and the summary."""
+        parts = [f"### {len(self.finished)} of {len(self.table)} jobs finished"]
+        for index in self.best:
+            score = self.table[self.metric][index]
+            parts.append(f"**Best by {self._goal()}:** {self._link(index)}, at {score:.4g}")
+            parts.append(markdown_code(self.jobs[index].command))
+        if failed := list(self.table.index.difference(self.finished.index)):
+            parts.append("**Did not finish**")
+            parts += [
+                f"- {self._link(index)}: {markdown_text(self.table.error[index][:200])}"
+                for index in failed[:_ROWS_SHOWN]
+            ]
+            if len(failed) > _ROWS_SHOWN:
+                parts.append(f"- and {len(failed) - _ROWS_SHOWN} more, in table.csv")
+        if self.axes and 0 < len(self.finished.groupby(self.axes)) <= 2 * _ROWS_SHOWN:
+            parts.append(markdown_table(self.summary()))
+        return "\n\n".join(parts)
+
+    def _goal(self) -> str:
+        return f"{self.metric} ({'highest' if self.maximize else 'lowest'})"
+
+    def _link(self, index: int) -> str:
+        run, experiment = self.runs[index], self.parent.tracker.experiment_id
+        return f"[{markdown_text(run.name)}](#/experiments/{experiment}/runs/{run.run_id})"
+
+    def _draw(self) -> None:
+        from . import sweep_plots
+
+        table, axes, pictures = self.finished, self.axes, {}
+        if self.searched and self.best:
+            pictures["search"] = sweep_plots.trials(table, axes, self.metric, self.maximize)
+        for key in () if self.searched else axes:
+            others = [other for other in axes if other != key]
+            picture = sweep_plots.against_setting(table, key, others, self.metrics)
+            pictures[f"by_{key.replace('/', '_')}"] = picture
+        iterated = table[table.iterations > 0]
+        if any(key.startswith(_METHODS) for key in axes) and not iterated.empty:
+            pictures["convergence"] = sweep_plots.convergence(iterated, axes, self.runs)
+        run = self.parent.run
+        for name, picture in pictures.items():
+            source = f"MLflow run {run.run_id}"
+            save_picture(picture, run.folder / f"{name}.png", f"From the {run.name}.", source)
+
+    def _caution(self) -> None:
+        if self.metric == "relative_error" and "model.rank" in self.axes:
+            print("That error always favours the largest rank; add holdout=0.1 to compare ranks.")
+        for key in self.axes if self.metric == "holdout_error" else ():
+            values = pd.to_numeric(self.finished[key], errors="coerce")
+            if values.nunique() > 2 and (values[self.best] == values.max()).any():
+                print(f"That is the largest {key} tried, so the best may lie beyond it.")
+
+
+def _why(run: Run) -> str:
+    if run.status != "KILLED":
+        return run.error
+    if "stopped_by" in run.tags:
+        return "its time was up; the same command carries on from its saved fit"
+    return "it was stopped by a signal"

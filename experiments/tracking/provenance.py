@@ -5,6 +5,7 @@ import json
 import platform
 import shutil
 import subprocess
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -19,9 +20,25 @@ _PACKAGES = ("numpy", "scipy", "numba", "hydra-core", "mlflow")
 _LIBRARY = Path(ntdlab.__file__).parent
 
 
+def code_tags(user_files: Mapping[str, Path] | None = None) -> dict[str, str]:
+    """Return the versions, the git commits, and a hash of the source that sees uncommitted edits.
+
+    With ``user_files``, by module, the hash covers them too and ``git_commit`` is the user's.
+    """
+    tags = dict(library_tags())
+    if not user_files:
+        return tags | {"git_commit": tags["ntdlab_commit"]}
+    own = digest(list(user_files), *(file.read_bytes() for file in user_files.values()))
+    return tags | {
+        "code_hash": digest(tags["code_hash"], own),
+        "user_code_hash": own,
+        "git_commit": _head(next(iter(user_files.values())).parent),
+    }
+
+
 @cache
-def code_tags() -> dict[str, str]:
-    """Return the versions, the git commit, and a hash of the source that sees uncommitted edits."""
+def library_tags() -> dict[str, str]:
+    """Return the part of `code_tags` that describes ntdlab and the packages under it."""
     framework = Path(__file__).parents[1]
     fitting = ("*.py", "config/*.py", "running/*.py", "tracking/*.py")
     sources = sorted({*_LIBRARY.rglob("*.py"), *(f for p in fitting for f in framework.glob(p))})
@@ -30,7 +47,7 @@ def code_tags() -> dict[str, str]:
     return {
         **{f"version.{name}": number for name, number in versions.items()},
         "code_hash": digest(versions, *(file.read_bytes() for file in sources)),
-        "git_commit": _commit(),
+        "ntdlab_commit": _library_commit(),
     }
 
 
@@ -59,10 +76,15 @@ def digest(*parts: Any) -> str:
     return total.hexdigest()
 
 
-def _commit() -> str:
-    checkout = _LIBRARY.parent
-    if (checkout / ".git").exists() and shutil.which("git"):
-        command = ["git", "-C", str(checkout), "rev-parse", "HEAD"]
-        return subprocess.run(command, capture_output=True, text=True).stdout.strip() or "unknown"
+def _head(folder: Path) -> str:
+    if not shutil.which("git"):
+        return "unknown"
+    command = ["git", "-C", str(folder), "rev-parse", "--verify", "--quiet", "HEAD"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or "unknown"
+
+
+def _library_commit() -> str:
+    if (_LIBRARY.parent / ".git").exists():
+        return _head(_LIBRARY.parent)
     origin = json.loads(metadata.distribution("ntdlab").read_text("direct_url.json") or "{}")
     return origin.get("vcs_info", {}).get("commit_id", "unknown")

@@ -1,237 +1,176 @@
-"""Everything that touches MLflow. A fault in the store is reported and never costs a fit."""
+"""The requests that a run makes of MLflow. A fault is reported, and never costs a fit."""
 
-import logging
 import math
-import os
-import sqlite3
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    import pandas as pd
+from .store import client_of, opened, store_uri, without_passwords
 
-QUIET_AND_PROMPT = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_MODEL_CATALOG_URI": "",
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
-}
 PARENT_TAG = "mlflow.parentRunId"
-Point = tuple[str, float, int]
+DESCRIPTION_TAG = "mlflow.note.content"
+PAUSE_SECONDS = 30.0
+"""How long a store that gave no answer is left alone, since each try may wait for a timeout."""
+
+
+class Point(NamedTuple):
+    """A metric's value at a step, and when it was reached, in seconds since 1970."""
+
+    metric: str
+    value: float
+    step: int
+    time: float
 
 
 @dataclass
 class Tracker:
-    """One MLflow experiment. After a fault ``online`` is false and writes do nothing."""
+    """One MLflow experiment. A request that fails returns None or False, and the next is tried."""
 
     uri: str
+    project: str
+    results: Path
     experiment_id: str = ""
-    online: bool = True
+    paused_until: float = 0.0
+    reported: set[str] = field(default_factory=set)
 
     @classmethod
     def connect(cls, results: Path, project: str) -> "Tracker":
         """Open the store, making or mending it as needed, and the experiment ``project``."""
-        from filelock import FileLock
-
         results.mkdir(exist_ok=True)
-        tracker = cls(store_uri(results))
-        with tracker._guarded(), FileLock(results / ".mlflow.lock"):
-            location = None
-            if not os.environ.get("MLFLOW_TRACKING_URI"):
-                location = (results / "mlartifacts").as_uri()
-                if not (results / "mlflow.db").exists():
-                    _create_store(results / "mlflow.db", location)
-                _follow_move(results / "mlflow.db", location)
-            client = _client(tracker.uri)
-            if (experiment := client.get_experiment_by_name(project)) is None:
-                tracker.experiment_id = client.create_experiment(project, location)
-            else:
-                tracker.experiment_id = experiment.experiment_id
-                if experiment.lifecycle_stage == "deleted":
-                    client.restore_experiment(experiment.experiment_id)
-                    print(f"Restored the deleted MLflow experiment {project!r}.", file=sys.stderr)
+        tracker = cls(store_uri(results), project, results)
+        tracker._request(lambda client: True)
         return tracker
 
-    def start(self, name: str, params: Mapping[str, Any], tags: Mapping[str, str]) -> str | None:
+    def of_project(self, project: str) -> "Tracker":
+        """Return the tracker of an experiment in the same store."""
+        return self if project == self.project else self.connect(self.results, project)
+
+    @property
+    def online(self) -> bool:
+        """Whether the store has been opened, and has not fallen silent since."""
+        return bool(self.experiment_id) and time.time() >= self.paused_until
+
+    def try_again(self) -> None:
+        """End the pause after a fault."""
+        self.paused_until = 0.0
+
+    def start(self, name: str, tags: Mapping[str, str], started: float) -> str | None:
         """Create a run and return its id."""
-        if self.online:
-            with self._guarded():
-                client = _client(self.uri)
-                from mlflow.entities import Param
 
-                run_id = client.create_run(self.experiment_id, tags=tags, run_name=name).info.run_id
-                client.log_batch(run_id, params=[Param(k, str(v)) for k, v in params.items()])
-                return run_id
-        return None
+        def create(client: Any) -> str:
+            run = client.create_run(self.experiment_id, int(started * 1000), dict(tags), name)
+            return run.info.run_id
 
-    def log(self, run_id: str | None, points: Iterable[Point], tags: Mapping[str, str]) -> None:
-        """Log ``(metric, value, step)`` points and tags in one batch. Infinity becomes a tag."""
-        if run_id and self.online:
-            from mlflow.entities import Metric, RunTag
+        return self._request(create)
 
-            now, metrics, tags = int(time.time() * 1000), [], dict(tags)
-            for key, value, step in points:
+    def log(
+        self,
+        run_id: str | None,
+        points: Iterable[Point] = (),
+        tags: Mapping[str, str] | None = None,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> bool:
+        """Log in one batch, which may be sent twice. An infinite value becomes a tag."""
+
+        def send(client: Any) -> bool:
+            from mlflow.entities import Metric, Param, RunTag
+
+            metrics, texts = [], dict(tags or {})
+            for key, value, step, when in points:
                 if math.isfinite(value):
-                    metrics.append(Metric(key, float(value), now, int(step)))
+                    metrics.append(Metric(key, float(value), int(when * 1000), int(step)))
                 elif math.isinf(value):
-                    tags[key] = str(value)
-            with self._guarded():
-                _client(self.uri).log_batch(
-                    run_id, metrics, tags=[RunTag(key, text) for key, text in tags.items()]
-                )
+                    texts[key] = str(value)
+            settings = [Param(key, str(value)) for key, value in (parameters or {}).items()]
+            client.log_batch(run_id, metrics, settings, [RunTag(*tag) for tag in texts.items()])
+            return True
 
-    def upload(self, run_id: str | None, files: Iterable[Path]) -> None:
-        """Copy files into the run's artifacts."""
-        if run_id and self.online:
-            with self._guarded():
-                for file in files:
-                    _client(self.uri).log_artifact(run_id, str(file))
+        return bool(run_id and self._request(send))
 
-    def set_status(self, run_id: str | None, status: str) -> None:
+    def upload(self, run_id: str | None, file: Path, folder: str | None = None) -> bool:
+        """Copy a file into the run's artifacts."""
+
+        def send(client: Any) -> bool:
+            client.log_artifact(run_id, str(file), folder)
+            return True
+
+        return bool(run_id and self._request(send, f" for {file.name}"))
+
+    def set_status(self, run_id: str | None, status: str, ended: float | None = None) -> bool:
         """Mark a run RUNNING, FINISHED, FAILED or KILLED."""
-        if run_id and self.online:
-            with self._guarded():
-                _client(self.uri).set_terminated(run_id, status)
+
+        def send(client: Any) -> bool:
+            client.set_terminated(run_id, status, ended and int(ended * 1000))
+            return True
+
+        return bool(run_id and self._request(send))
 
     def retire(self, run_id: str | None) -> None:
         """Move a superseded attempt to MLflow's deleted runs, from where it can be restored."""
-        if run_id and self.is_active(run_id):
-            with self._guarded():
-                _client(self.uri).delete_run(run_id)
+        if run_id and not self.lacks(run_id):
+            self._request(lambda client: client.delete_run(run_id))
 
-    def is_active(self, run_id: str | None) -> bool:
-        """Say whether this store holds the run, undeleted."""
-        return bool(run_id and self.latest(f"attributes.run_id = '{run_id}'"))
+    def lacks(self, run_id: str) -> bool:
+        """Say whether the store answers that it has no such run, or only a deleted one."""
+        return self.search(f"attributes.run_id = '{run_id}'") == {}
 
-    def latest(self, condition: str) -> str | None:
-        """Return the id of the newest run that meets an MLflow search ``condition``."""
-        if self.online:
-            with self._guarded():
-                runs = _client(self.uri).search_runs([self.experiment_id], condition, max_results=1)
-                return runs[0].info.run_id if runs else None
-        return None
+    def search(self, condition: str) -> dict[str, dict[str, str]] | None:
+        """Return the tags, by id, of the runs that meet a search ``condition``, newest first."""
+        runs = self._request(lambda client: client.search_runs([self.experiment_id], condition))
+        return None if runs is None else {run.info.run_id: run.data.tags for run in runs}
 
     @contextmanager
     def fetch(self, run_id: str) -> Iterator[tuple[Path, dict[str, str]]]:
         """Yield a temporary copy of a run's artifacts, and its tags."""
         if not self.online:
             raise ValueError(f"run {run_id} cannot be fetched while the tracking store is down")
-        from mlflow.exceptions import MlflowException
-
         with tempfile.TemporaryDirectory() as folder:
-            try:
-                tags = _client(self.uri).get_run(run_id).data.tags
-                _client(self.uri).download_artifacts(run_id, "", folder)
-            except MlflowException as error:
-                raise ValueError(f"cannot fetch run {run_id}: {error.message}") from None
+            with client_of(self.uri) as client:
+                from mlflow.exceptions import MlflowException
+
+                try:
+                    tags = client.get_run(run_id).data.tags
+                    client.download_artifacts(run_id, "", folder)
+                except MlflowException as error:
+                    reason = without_passwords(error.message)
+                    raise ValueError(f"cannot fetch run {run_id}: {reason}") from None
             yield Path(folder), tags
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _request(self, send: Callable[[Any], Any], about: str = "") -> Any:
+        if time.time() < self.paused_until:
+            return None
         try:
-            yield
+            self.experiment_id = self.experiment_id or self._experiment()
+            with client_of(self.uri) as client:
+                return send(client)
         except Exception as error:
-            self.online = False
-            reason = str(error).splitlines()[0][:300] if str(error) else type(error).__name__
-            print(
-                f"ntdlab: MLflow tracking failed; results are still saved in the run's folder.\n"
-                f"  {reason}",
-                file=sys.stderr,
-            )
+            if _is_silence(error):
+                self.paused_until, about = time.time() + PAUSE_SECONDS, ""
+            if about not in self.reported:
+                self.reported.add(about)
+                reason = without_passwords(str(error) or type(error).__name__).splitlines()[0]
+                print(f"ntdlab: MLflow tracking failed{about}: {reason[:300]}", file=sys.stderr)
+            return None
+
+    def _experiment(self) -> str:
+        with opened(self.results) as artifacts, client_of(self.uri) as client:
+            if (experiment := client.get_experiment_by_name(self.project)) is None:
+                return client.create_experiment(self.project, artifacts)
+            if experiment.lifecycle_stage == "deleted":
+                client.restore_experiment(experiment.experiment_id)
+                print(f"Restored the deleted MLflow experiment {self.project!r}.", file=sys.stderr)
+            return experiment.experiment_id
 
 
-def load_runs(project: str = "ntdlab", results: str | Path = "results") -> "pd.DataFrame":
-    """Return a row per tracked run, newest first: its id, name, status, settings and metrics."""
-    import pandas as pd
+def _is_silence(error: BaseException | None) -> bool:
+    """Say whether a request got no answer at all, as opposed to a refusal."""
+    import requests
 
-    results = Path(results).resolve()
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not (results / "mlflow.db").exists():
-        raise FileNotFoundError(f"no runs have been tracked in {results}")
-    client = _client(store_uri(results))
-    if (experiment := client.get_experiment_by_name(project)) is None:
-        raise ValueError(f"there is no MLflow experiment {project!r}")
-    runs = page = client.search_runs([experiment.experiment_id])
-    while page.token:
-        page = client.search_runs([experiment.experiment_id], page_token=page.token)
-        runs = [*runs, *page]
-    table = pd.DataFrame(
-        run.data.params
-        | run.data.metrics
-        | {key: text for key, text in run.data.tags.items() if not key.startswith("mlflow.")}
-        for run in runs
-    )
-    for column in table.select_dtypes(exclude="number"):
-        values = table[column].replace("None", None)
-        numbers = pd.to_numeric(values, errors="coerce")
-        table[column] = numbers if numbers.count() == values.count() else values
-    identity = pd.DataFrame(
-        {
-            "run_id": [run.info.run_id for run in runs],
-            "run_name": [run.info.run_name for run in runs],
-            "status": [run.info.status for run in runs],
-            "parent_id": [run.data.tags.get(PARENT_TAG) for run in runs],
-            "started": pd.to_datetime([run.info.start_time for run in runs], unit="ms", utc=True),
-        }
-    )
-    return identity.join(table)
-
-
-def store_uri(results: Path) -> str:
-    """Return MLFLOW_TRACKING_URI, or else the address of the SQLite store in ``results``."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(results / "mlflow.db")
-
-
-def _sqlite_uri(database: Path) -> str:
-    from sqlalchemy import URL
-
-    return URL.create("sqlite", database=str(database)).render_as_string()
-
-
-def _configure() -> None:
-    for key, value in QUIET_AND_PROMPT.items():
-        os.environ.setdefault(key, value)
-    logging.getLogger("urllib3").setLevel(logging.ERROR)
-
-
-@cache
-def _client(uri: str) -> Any:
-    _configure()
-    from mlflow import MlflowClient
-
-    return MlflowClient(uri)
-
-
-def _create_store(database: Path, artifacts: str) -> None:
-    """Migrate under a temporary name: an interrupted migration leaves a file that never opens."""
-    _configure()
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    with tempfile.TemporaryDirectory(dir=database.parent, prefix=".mlflow-") as folder:
-        draft = Path(folder) / database.name
-        SqlAlchemyStore(_sqlite_uri(draft), artifacts).engine.dispose()
-        draft.rename(database)
-
-
-def _follow_move(database: Path, artifacts: str) -> None:
-    """Point the store's absolute artifact addresses at where its folder now lies."""
-    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
-        known = connection.execute("SELECT DISTINCT artifact_location FROM experiments")
-        for (old,) in known.fetchall():
-            root, found, _ = old.rpartition("/mlartifacts")
-            if found and old.startswith("file:") and root + found != artifacts:
-                for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
-                    connection.execute(
-                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                        f"WHERE instr({column}, :old) = 1",
-                        {"old": root + found, "new": artifacts},
-                    )
+    if isinstance(error, requests.ConnectionError | requests.Timeout):
+        return True
+    return error is not None and _is_silence(error.__cause__ or error.__context__)

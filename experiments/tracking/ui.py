@@ -1,69 +1,82 @@
-"""Serves the local store in MLflow's web interface, on this machine only."""
+"""Serves the local store in MLflow's web interface, to the user who asked and nobody else."""
 
-import os
-import shutil
+import secrets
 import socket
-import subprocess
-import sys
-import time
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
 
-from .tracker import QUIET_AND_PROMPT, Tracker
+from .store import mlflow_defaults, without_passwords
+from .tracker import Tracker
 
 HOST = "127.0.0.1"
 
 
-def serve(tracker: Tracker, results: Path, port: int | None) -> None:
-    """Print a link to the table of runs, and serve it until interrupted."""
-    page = f"/#/experiments/{tracker.experiment_id}/runs?workflowType=machine_learning"
+def runs_page(tracker: Tracker, **view: str) -> str:
+    """Return the address, from its ``#`` on, of a view of the table of runs."""
+    query = urlencode({"workflowType": "machine_learning", **view}).replace("+", "%20")
+    return f"#/experiments/{tracker.experiment_id}/runs?{query}"
+
+
+def serve(tracker: Tracker, port: int | None) -> None:
+    """Print a link to the table of runs, parents first, and serve it until interrupted."""
     if not tracker.online:
         raise ValueError("there are no runs to show while the tracking store is down")
+    page = runs_page(tracker, orderByKey="tags.`depth`", orderByAsc="true")
     if tracker.uri.startswith(("http:", "https:")):
-        print(f"Runs go to a server of your own: {tracker.uri.rstrip('/')}{page}")
-        return
-    if port is None:
-        port = next(port for port in range(5000, 65536) if _is_free(port))
-    elif not _is_free(port):
-        raise ValueError(f"port {port} is taken: choose another, or leave out --port")
-    # The server sweeps Docker containers at start-up if it finds `docker`, so hide that from it.
-    path = [folder for folder in os.get_exec_path() if not shutil.which("docker", path=folder)]
-    light = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PATH": os.pathsep.join(path)}
-    options = {
-        "host": HOST,
-        "port": port,
-        "workers": 1,
-        "backend-store-uri": tracker.uri,
-        "default-artifact-root": (results / "mlartifacts").as_uri(),
-    }
-    command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"]
-    command += [f"--{key}={value}" for key, value in options.items()]
-    log = results / "ui.log"
-    with log.open("w") as output:
-        server = subprocess.Popen(
-            command, env=QUIET_AND_PROMPT | os.environ | light, stdout=output, stderr=output
+        print(
+            f"Runs go to a server of your own: {without_passwords(tracker.uri).rstrip('/')}/{page}"
         )
-    try:
-        while server.poll() is None and not _answers(port):
-            time.sleep(0.2)
-        if server.poll() is None:
-            print(f"Browse the runs at http://{HOST}:{port}{page}\nCtrl-C stops it.", flush=True)
-        if server.wait():
-            raise OSError(f"the MLflow server stopped; {log} says why")
-    except KeyboardInterrupt:
-        pass
-    finally:
-        server.terminate()
-        server.wait()
+        return
+    with _listener(port) as listener, mlflow_defaults(), suppress(KeyboardInterrupt):
+        import uvicorn
+        from mlflow.server.fastapi_app import app
+        from mlflow.server.handlers import initialize_backend_stores
+
+        initialize_backend_stores(
+            tracker.uri, tracker.uri, (tracker.results / "mlartifacts").as_uri()
+        )
+        port = listener.getsockname()[1]
+        gate = Gate(app, f"ntdlab-{port}", secrets.token_urlsafe(32))
+        print(f"Browse the runs at http://{HOST}:{port}/?token={gate.token}{page}")
+        print("Only this link gets in. Ctrl-C stops the server.", flush=True)
+        # MLflow's start-up tasks serve its Assistant alone, and contact Docker.
+        config = uvicorn.Config(
+            gate, lifespan="off", ws="none", log_level="error", timeout_graceful_shutdown=2
+        )
+        uvicorn.Server(config).run([listener])
 
 
-def _is_free(port: int) -> bool:
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError:
-        return False
-    return True
+@dataclass(frozen=True)
+class Gate:
+    """An ASGI application that trades the link's token for a cookie, and asks for that cookie."""
+
+    app: Any
+    cookie: str
+    token: str
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        from starlette.requests import Request
+        from starlette.responses import PlainTextResponse, RedirectResponse
+
+        request = Request(scope)
+        answer: Any = self.app
+        if self._is_token(request.query_params.get("token", "")):
+            answer = RedirectResponse("/", 303)
+            answer.set_cookie(self.cookie, self.token, httponly=True, samesite="lax")
+        elif not self._is_token(request.cookies.get(self.cookie, "")):
+            answer = PlainTextResponse("Open the link that `ntdlab ui` printed.", 403)
+        elif "/mlflow/assistant" in scope["path"]:
+            answer = PlainTextResponse("MLflow's Assistant is off.", 404)
+        await answer(scope, receive, send)
+
+    def _is_token(self, offered: str) -> bool:
+        return secrets.compare_digest(offered.encode(), self.token.encode())
 
 
-def _answers(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+def _listener(port: int | None) -> socket.socket:
+    for candidate in range(5000, 65536) if port is None else [port]:
+        with suppress(OSError, OverflowError):
+            return socket.create_server((HOST, candidate))
+    raise ValueError(f"port {port} is taken: choose another, or leave out --port")

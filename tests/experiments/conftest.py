@@ -66,7 +66,7 @@ class Lab:
     @property
     def client(self):
         from mlflow import MlflowClient
-        from ntdlab.experiments.tracking.tracker import store_uri
+        from ntdlab.experiments.tracking.store import store_uri
 
         return MlflowClient(store_uri(Path.cwd() / "results"))
 

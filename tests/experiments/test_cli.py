@@ -29,7 +29,8 @@ def test_a_run_gives_the_library_s_fit_and_tracks_it(lab):
     assert (tracked.data.params["model.theta"], tracked.data.params["seed"]) == ("0.3", "4")
     assert {"data_hash", "git_commit", "version.numpy"} <= set(tracked.data.tags)
     assert tracked.data.metrics["relative_error"] == fit.relative_error
-    assert tracked.data.metrics["sparseness_core"] == ntdlab.sparseness(fit.core)
+    core = np.einsum("ijk,i,j,k->ijk", fit.core, *(np.linalg.norm(f, axis=0) for f in fit.factors))
+    assert tracked.data.metrics["sparseness_core"] == pytest.approx(ntdlab.sparseness(core))
     assert tracked.data.metrics["psnr"] == ntdlab.psnr(toy.clean, fit.reconstruct(), 1, 2)
     curve = lab.client.get_metric_history(run.run_id, "relative_error")
     known = fit.history.dropna(subset="relative_error")
@@ -158,7 +159,7 @@ def test_a_long_curve_is_thinned_and_sent_in_few_batches(lab, monkeypatch):
     batches, log = [], Tracker.log
     monkeypatch.setattr(Tracker, "log", lambda *a: batches.append(a[2]) or log(*a))
     lab(f"{TOY} model=ntf solver=mu initializer=random tol=0 max_iter=5000")
-    steps = [step for batch in batches for key, _, step in batch if key == "relative_error"]
+    steps = [point.step for point in batches[-1] if point.metric == "relative_error"]
     assert steps[:500] == list(range(1, 501))
     assert steps[-1] == 5000
     assert len(steps) < 1200
@@ -218,7 +219,7 @@ def test_a_figure_is_tracked_and_redrawn_without_fitting(lab, parallel):
     assert list(load_runs().parent_id).count(parent.run_id) == 3
     assert not Path("results/figures").exists()
     tables = Path("results/quick/tables")
-    assert {file.name for file in tables.iterdir()} == {"mine_scores.csv", "mine_runs.csv"}
+    assert {file.name for file in tables.glob("*.csv")} == {"mine_scores.csv", "mine_runs.csv"}
     assert set(pd.read_csv(tables / "mine_runs.csv").run_id) == set(load_runs().run_id)
     assert Path("results/quick/README.md").exists()
     assert "/" not in (tables / "mine_runs.csv").read_text()

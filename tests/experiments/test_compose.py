@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from ntdlab.experiments.config.arguments import decompose_options
 from ntdlab.experiments.config.compose import Composer
+from ntdlab.experiments.config.grid import plan
 from ntdlab.experiments.datasets import File
-from ntdlab.experiments.running.sweep import plan
-from ntdlab.experiments.tracking.runs import write_table
+from ntdlab.experiments.reporting.tables import write_table
 
 import ntdlab
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from ntdlab.experiments import load_runs
-from ntdlab.experiments.running import fitting
+from ntdlab.experiments.running.monitor import Monitor
 from ntdlab.experiments.tracking import tracker as tracking
 
 TOY = "dataset=toy model=ntf pictures=false"
@@ -29,7 +29,7 @@ def answers(address):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_fit_so_far_as_do_checkpoints(lab, monkeypatch, number):
-    step, checkpoints = fitting.Monitor.__call__, []
+    step, checkpoints = Monitor.__call__, []
 
     def signalled(monitor, state):
         if state.iteration == 30:
@@ -37,7 +37,7 @@ def test_a_signal_saves_the_fit_so_far_as_do_checkpoints(lab, monkeypatch, numbe
             signal.raise_signal(number)
         return step(monitor, state)
 
-    monkeypatch.setattr(fitting.Monitor, "__call__", signalled)
+    monkeypatch.setattr(Monitor, "__call__", signalled)
     lab(f"{ENDLESS} solver=mu initializer=random checkpoint_seconds=0", status=128 + number)
     (run,) = lab.runs()
     assert (run.fit.status, run.fit.n_iter) == ("interrupted", 30)
@@ -78,7 +78,7 @@ def test_an_interrupted_first_migration_leaves_no_broken_store(bare_lab, monkeyp
 
 def test_infinity_is_not_stored_as_a_huge_number(lab):
     tracker = tracking.Tracker.connect(Path.cwd() / "results", "ntdlab")
-    tracker.log(tracker.start("perfect", {}, {}), [("psnr", float("inf"), 1)], {})
+    tracker.log(tracker.start("perfect", {}, 0), [("psnr", float("inf"), 1, 0)])
     assert list(load_runs().psnr) == [float("inf")]
 
 

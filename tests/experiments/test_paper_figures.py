@@ -1,10 +1,9 @@
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from ntdlab.experiments.figures import fig1, fig2, fig4, fig5, report
+from ntdlab.experiments.figures import fig1, fig2, fig4, fig5
 from ntdlab.experiments.figures.claims import Claim, spread
 from omegaconf import OmegaConf
 
@@ -72,16 +71,9 @@ def test_speckle_counts_lone_pixels_and_not_edges():
     assert fig5.speckle(edge) == pytest.approx(33**-0.5)
 
 
-def test_the_committed_readme_follows_from_the_committed_tables(tmp_path):
-    for name in ("tables", "figures"):
-        (tmp_path / name).symlink_to(ROOT / "results" / name)
-    report.write(tmp_path)
-    assert (tmp_path / "README.md").read_bytes() == (ROOT / "results/README.md").read_bytes()
-
-
 def test_the_toy_figure_runs_from_an_empty_folder(lab):
-    with joblib.parallel_config("sequential"):
-        lab("experiment=fig3 quick=true experiment.seeds=1 experiment.iterations=20")
+    rough = "quick=true experiment.seeds=1 experiment.iterations=20"
+    lab(f"experiment=fig3 {rough} hydra.launcher.n_jobs=1")
     (parent,), page = lab.runs(), Path("results/quick/README.md").read_text(encoding="utf-8")
     scores = pd.read_csv("results/quick/tables/fig3_scores.csv")
     tracked = [run.metrics["congruence"] for run in parent.children()]

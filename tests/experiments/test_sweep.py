@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 import submitit
 from ntdlab.experiments import load_runs
-from ntdlab.experiments.running import fitting, sweep_report
+from ntdlab.experiments.running import sweep_plots, sweep_report
+from ntdlab.experiments.running.monitor import Monitor
+from ntdlab.experiments.tracking.provenance import library_tags
 
 SERIAL = "-m hydra.launcher.n_jobs=1 pictures=false"
 TOY = "dataset=toy model=nsntf"
@@ -17,7 +19,7 @@ TOY = "dataset=toy model=nsntf"
 def no_plots(monkeypatch):
     from matplotlib.figure import Figure
 
-    monkeypatch.setattr(sweep_report, "_plot", lambda *args: Figure((0.1, 0.1)))
+    monkeypatch.setattr(sweep_plots, "against_setting", lambda *args: Figure((0.1, 0.1)))
 
 
 def table_of(sweep):
@@ -43,20 +45,22 @@ def test_best_goes_by_the_mean_over_seeds_within_each_dataset():
     table = pd.DataFrame(
         {"dataset": list("aaaabb"), "solver": list("xxyyxy"), "psnr": [30, 10, 21, 22, 5, 4]}
     )
-    assert sweep_report._best(table, ["dataset", "solver"], "psnr") == [3, 4]
+    assert sweep_report.best_jobs(table, ["dataset", "solver"], "psnr", True) == [3, 4]
 
 
 def test_a_failing_job_is_marked_and_the_rest_go_on(lab, no_plots):
-    output = lab(f"{SERIAL} {TOY} model.theta=0.1,7,0.2", status=1)
+    output = lab(f"{SERIAL} {TOY} dataset.noise=0.1,-1,0.2", status=1)
     table = table_of(lab.runs("sweeps")[0])
     assert list(table.status) == ["FINISHED", "FAILED", "FINISHED"]
-    assert "theta" in table.error[1]
+    assert "noise" in table.error[1]
     assert table.error[1] in output
     assert lab.client.get_run(table.run_id[1]).info.status == "FAILED"
+    page = lab.client.get_run(lab.runs("sweeps")[0].run_id).data.tags["mlflow.note.content"]
+    assert all(text in page for text in ("2 of 3", "Best by", table.error[1], table.run_id[1]))
 
 
 def test_an_interrupted_sweep_does_only_what_is_missing(lab, no_plots, monkeypatch):
-    command, step = f"{SERIAL} {TOY} seed=0,1,2", fitting.Monitor.__call__
+    command, step = f"{SERIAL} {TOY} seed=0,1,2", Monitor.__call__
 
     def interrupted_in_the_second_job(monitor, state):
         if monitor.config.seed == 1 and state.iteration == 3:
@@ -64,7 +68,7 @@ def test_an_interrupted_sweep_does_only_what_is_missing(lab, no_plots, monkeypat
         return step(monitor, state)
 
     with monkeypatch.context() as patch:
-        patch.setattr(fitting.Monitor, "__call__", interrupted_in_the_second_job)
+        patch.setattr(Monitor, "__call__", interrupted_in_the_second_job)
         lab(command, status=130)
     before = load_runs()
     assert list(before.status) == ["KILLED", "FINISHED", "KILLED"]
@@ -82,7 +86,7 @@ def test_changed_data_settings_or_code_are_never_taken_for_done(lab, no_plots, r
     np.save("x.npy", rng.random((4, 5)))
     assert "already done" not in lab(command)
     assert "already done" not in lab(f"{command} max_iter=3")
-    monkeypatch.setitem(fitting.code_tags(), "code_hash", "edited")
+    monkeypatch.setitem(library_tags(), "code_hash", "edited")
     assert "already done" not in lab(command)
     assert "already done" not in lab(f"repeat={lab.runs('sweeps')[-1].run_id}")
     assert [len(sweep.children()) for sweep in lab.runs("sweeps")] == [2] * 5

@@ -24,7 +24,7 @@ def test_the_link_opens_on_the_runs_and_pictures_show(lab):
         port = unused.getsockname()[1]
     server = lab.start(f"ui --port {port}")
     link = re.search(r"http://127.0.0.1:\S+", server.stdout.readline())[0]
-    origin = link.partition("/#")[0]
+    origin = link.partition("/?")[0]
     flags = "--disable-quic --disable-background-networking --disable-component-update"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=flags.split())
