@@ -53,5 +53,5 @@ $(UV):
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	@$(UV) sync --frozen --inexact || { echo "Set-up failed. It needs the package index and Python" \
-		"3.11 to 3.13 (Hydra fails on 3.14); UV_PYTHON=/path/to/python chooses one."; exit 1; }
+		"3.11 to 3.14; UV_PYTHON=/path/to/python chooses one."; exit 1; }
 	@touch $@

@@ -1,6 +1,5 @@
 """The datasets of conf/dataset. Each is a dataclass: its fields are its settings."""
 
-import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
@@ -13,7 +12,8 @@ from omegaconf import MISSING
 
 import ntdlab
 from ntdlab import datasets
-from ntdlab.storage.labels import aligned, is_from, unlabel
+from ntdlab.io import OptionError, describe, taking_notes
+from ntdlab.storage.labels import aligned, is_from, modes_of
 
 from .tracking.provenance import digest
 
@@ -23,7 +23,8 @@ class Data:
     """What to fit, ``x``, with what is known about it.
 
     ``mask`` weights the observed cells, ``clean`` is a noiseless reference for PSNR, and
-    ``factors`` are the true CP factors, for congruence. `Dataset.prepare` sets ``sample_mode``.
+    ``factors`` are the true CP factors, for congruence. `Dataset.prepare` sets ``sample_mode``,
+    and for data from a ``path`` also ``reading``, which says how it was read.
     """
 
     x: Any
@@ -31,6 +32,7 @@ class Data:
     clean: Any = None
     factors: Any = None
     sample_mode: int = -1
+    reading: str = ""
 
     @cached_property
     def hash(self) -> str:
@@ -45,7 +47,8 @@ class Dataset:
     ``ranks`` holds default ranks by kind of model: matrix, cp, tucker and train. ``mask`` and
     ``clean`` name files shaped like the data. ``noise_density`` is the share of cells set to 0 or
     ``peak``, and cells equal to one of ``missing_values`` count as missing. With an
-    ``image_shape``, the samples are images, and a run draws its basis images.
+    ``image_shape``, the samples are images, and a run draws its basis images; ``image_order``
+    is "columns" where their pixels run down the columns, as in MATLAB.
     """
 
     _target_: str = MISSING
@@ -60,6 +63,7 @@ class Dataset:
     missing_values: list[float] = field(default_factory=list)
     absent: str = "zero"
     image_shape: list[int] | None = None
+    image_order: str = "rows"
 
     def load(self) -> Data:
         """Return the data, before the noise and masks that `prepare` adds."""
@@ -67,10 +71,18 @@ class Dataset:
 
     def prepare(self, unfold: bool = False) -> Data:
         """Return the data as a model gets it; with ``unfold``, as features x samples."""
-        data = self.load()
+        if self.image_order not in ("rows", "columns"):
+            raise ValueError(f"dataset.image_order is rows or columns, not {self.image_order!r}")
+        try:
+            with taking_notes() as notes:
+                data = self.load()
+        except OptionError as error:
+            raise error.prefixed("dataset.") from None
         if not isinstance(data, Data):
             raise TypeError(f"{type(self).__name__}.load() must return a ntdlab.experiments.Data")
         shape = np.shape(data.x)
+        if (path := getattr(self, "path", None)) and hasattr(data.x, "shape"):
+            data = replace(data, reading=f"Read {path} as {describe(data.x, notes)}")
         if not -len(shape) <= self.sample_mode < len(shape):
             raise ValueError(f"dataset.sample_mode={self.sample_mode} is no mode of shape {shape}")
         if self.mask is not None:
@@ -88,7 +100,7 @@ class Dataset:
         if unfold and len(shape) > 2:
             parts = (data.x, data.mask, data.clean)
             x, mask, clean = (None if a is None else _unfolded(a, self.sample_mode) for a in parts)
-            return Data(x, mask, clean)
+            return Data(x, mask, clean, reading=data.reading)
         return replace(data, sample_mode=self.sample_mode)
 
 
@@ -120,7 +132,7 @@ class File(Dataset):
     drop: Any = None
     repeated: str | None = None
     similar: str | None = None
-    header: bool | None = None
+    header: Any = None
     row_labels: Any = None
     skip_rows: int | None = None
     sheet: str | None = None
@@ -129,6 +141,11 @@ class File(Dataset):
     encoding: str | None = None
     first_index: int | None = None
     order: str | None = None
+    pattern: str | None = None
+    bad_bands: bool | None = None
+    window: float | None = None
+    hop: float | None = None
+    max_frequency: float | None = None
 
     def load(self) -> Data:
         options = {
@@ -136,14 +153,9 @@ class File(Dataset):
             for name in File.__annotations__
             if name != "path" and (value := getattr(self, name)) is not None
         }
-        try:
-            return Data(ntdlab.read(self.path, **options))
-        except ValueError as error:  # name the reader's options as they are typed here
-            error.args = (re.sub(_OPTION, r"dataset.\g<0>", str(error)),)
-            raise
-
-
-_OPTION = rf"(?<= )({'|'.join(File.__annotations__)})="
+        if self.index is not None and not Path(self.path).is_dir():
+            options["absent"] = "zero"  # They stay unlisted, and the fit applies dataset.absent.
+        return Data(ntdlab.read(self.path, **options))
 
 
 @dataclass
@@ -162,7 +174,7 @@ class Audio(Dataset):
     path: str = MISSING
     window: float = 0.5
     hop: float = 0.1
-    max_frequency: float = 600.0
+    max_frequency: float | None = None
 
     def load(self) -> Data:
         read = datasets.stack_songs if Path(self.path).is_dir() else datasets.spectrogram
@@ -206,7 +218,7 @@ class Workbook(Dataset):
 
 def _read_like(path: str, x: Any) -> Any:
     """Read a companion of ``x``, in the order of ``x``'s labels where both have them."""
-    other = aligned(ntdlab.read(path), unlabel(x)[1] or (), path)
+    other = aligned(ntdlab.read(path), modes_of(x) or (), path, spare=True)
     if other.shape != x.shape:
         raise ValueError(f"{path} has shape {other.shape}, but the data have {x.shape}")
     return other

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from ntdlab import datasets
+from ntdlab.checks.extras import import_extra
 from ntdlab.models import build_model
 from ntdlab.plots import figure, style
 
@@ -38,7 +39,7 @@ def splines(size: int, atoms: int) -> np.ndarray:
 
 def run(study: Study) -> dict[str, Any]:
     """Fit every model at every size to both datasets, in single precision."""
-    from tensorly.datasets import load_indian_pines
+    load_indian_pines = import_extra("tensorly.datasets", "figures").load_indian_pines
 
     settings, jobs = study.settings, []
     for name, x in {"faces": datasets.faces(), "pines": load_indian_pines().tensor}.items():

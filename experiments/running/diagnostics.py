@@ -15,9 +15,9 @@ from ..reporting.tables import write_table
 from ..tracking.runs import Run
 
 
-def write_tables(fit: Fit, folder: Path) -> None:
+def write_tables(fit: Fit, folder: Path, reading: str = "") -> None:
     """Write the summary, the history and a labelled table per factor."""
-    (folder / "summary.txt").write_text(f"{fit}\n", encoding="utf-8")
+    (folder / "summary.txt").write_text(f"{fit}\n\n{reading}".strip() + "\n", encoding="utf-8")
     write_table(fit.history, folder / "history.csv")
     for mode, factor in enumerate(fit.factors):
         if factor is not None:

@@ -81,7 +81,7 @@ def fit_into(
         if killed and interrupts.TIME_LIMIT in signals:
             run.tags["stopped_by"] = "time limit"
         try:
-            diagnostics.write_tables(fit, run.folder)
+            diagnostics.write_tables(fit, run.folder, data.reading)
             run.metrics |= outputs.scores(fit, config, data, held)
             if config.pictures:
                 outputs.draw(fit, config, data, run.folder)

@@ -93,5 +93,7 @@ def draw(fit: Fit, config: Config, data: Data, folder: Path) -> None:
     fit.plot().savefig(folder / "fit.png", dpi=120)
     if config.dataset.image_shape and fit.core is not None:
         plots = ntdlab.plots
-        images = plots.basis_images(fit, config.dataset.image_shape, data.sample_mode)
+        images = plots.basis_images(
+            fit, config.dataset.image_shape, data.sample_mode, config.dataset.image_order
+        )
         plots.image_grid(images[:MOST_BASIS_IMAGES]).savefig(folder / "basis.png")

@@ -24,7 +24,7 @@ def run_single(config: Config, data: Data, name: str, command: Command) -> None:
     print(f"Run folder: {shown(run.folder)}\nMLflow run: {run.run_id or 'not tracked'}", flush=True)
     with run.ending(tracker):
         fit = fit_into(run, tracker, config, data)
-    print(f"\n{fit}\n")
+    print(f"\n{fit}\n" + f"\n{data.reading}\n" * bool(data.reading))
     if config.dataset.absent == "zero" and (listed := _listed_share(data.x)) < 1:
         print(
             f"The {1 - listed:.2%} of cells that the data does not list counted as zeros; "
@@ -38,4 +38,5 @@ def run_single(config: Config, data: Data, name: str, command: Command) -> None:
 
 def _listed_share(x: Any) -> float:
     array = unlabel(x)[0]
-    return array.nnz / prod(array.shape) if is_sparse(array) else 1
+    unlisted_are_zeros = is_sparse(array) and getattr(array, "fill_value", 0) == 0
+    return array.nnz / prod(array.shape) if unlisted_are_zeros else 1

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import ntdlab
-from ntdlab.storage.labels import is_from
+from ntdlab.storage.labels import is_from, unlabel
 
 _PACKAGES = ("numpy", "scipy", "numba", "hydra-core", "mlflow")
 _LIBRARY = Path(ntdlab.__file__).parent
@@ -57,7 +57,7 @@ def digest(*parts: Any) -> str:
     for part in parts:
         if is_from(part, "xarray", "DataArray"):
             labels = {str(dim): index.tolist() for dim, index in part.indexes.items()}
-            total.update(digest(part.dims, labels, part.data).encode())
+            total.update(digest(part.dims, labels, unlabel(part)[0]).encode())
         elif is_from(part, "pandas", "DataFrame"):
             total.update(digest([*part.index], [*part.columns], part.to_numpy(float)).encode())
         elif hasattr(part, "nnz"):

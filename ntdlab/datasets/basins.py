@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..checks.extras import import_extra
 from .sediment import density_tensor, grain_array
 from .workbook import read_workbook
 
@@ -122,8 +123,7 @@ def _find(folder: Path, name: str) -> Path | None:
 
 
 def _download(name: str) -> Path:
-    import pooch
-
+    pooch = import_extra("pooch", "figures")
     remote, checksum = _SUNDELL_FILES[name]
     cache = Path(os.environ.get("NTDLAB_DATA") or pooch.os_cache("ntdlab")) / "sundell"
     try:

@@ -11,10 +11,16 @@ import pandas as pd
 import xarray as xr
 from openpyxl.utils import get_column_letter
 
+from ..io.errors import OptionError
+from ..io.numerals import is_missing
+from ..io.report import listed, note
+from ..io.sheets import open_sheets
 from .sediment import grain_array
 
+_CHOOSE = "choose the sheets of measurements with {features}="
 _TRUTH_SHEETS = ("source proportions", "grain id")
-_ABSENT = re.compile(r"|[-\u2013\u2014]+|#?n[./]?[ad]\.?|nan|null|none", re.IGNORECASE)
+_UNMEASURED = re.compile(r"[-\u2013\u2014]+|n[./]?[ad]\.?|#[A-Z/0]+[!?]", re.IGNORECASE)
+"""Beside any table's marks for a gap: "n.d.", and a spreadsheet's errors such as #DIV/0!."""
 _NUMERIC = re.compile(r"[<>~]?[-+\s.,]*\d[-+\d\s.,e%]*")
 _SUMMARY = re.compile(
     r"((grand |sub)?total|sum|mean|average|median|min|max|sd|st\.?d\.?(ev)?|count|n):?",
@@ -46,12 +52,11 @@ def read_workbook(
 
 def _feature_sheets(path: Path, features: Sequence[str] | None) -> dict[str, pd.DataFrame]:
     try:
-        book = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
+        with open_sheets(path) as book:
+            rows = {name.strip(): load() for name, load in book.items()}
     except (BadZipFile, KeyError) as error:
         raise ValueError(f"{path} is not an .xlsx workbook: save it as one") from error
-    sheets = {name.strip(): cells.map(_cell).astype(object) for name, cells in book.items()}
+    sheets = {name: pd.DataFrame(cells, dtype=object).map(_cell) for name, cells in rows.items()}
     usable = {_key(name): name for name, cells in sheets.items() if _numeric(cells).any()}
     if features is None:
         features = [name for key, name in usable.items() if key not in _TRUTH_SHEETS]
@@ -61,13 +66,15 @@ def _feature_sheets(path: Path, features: Sequence[str] | None) -> dict[str, pd.
     if unknown := [name for name in wanted if _key(name) not in usable]:
         raise ValueError(f"{path} has no numbers in {unknown}; it has {list(usable.values())}")
     names = [usable[_key(name)] for name in wanted]
-    return {name: sheets[name].dropna(axis=1, how="all") for name in names}
+    if others := [name for name, cells in sheets.items() if cells.size and name not in names]:
+        note(f"Left out the sheets {listed(others)}.")
+    return {name: sheets[name].astype(object).dropna(axis=1, how="all") for name in names}
 
 
 def _cell(value: Any) -> float | str:
     """Return a cell as a finite number, as NaN when it is blank or marked absent, or as text."""
     text = str(value).strip().replace("\u2212", "-")
-    if _ABSENT.fullmatch(text):
+    if is_missing(text) or _UNMEASURED.fullmatch(text):
         return np.nan
     try:
         return float(text) if np.isfinite(float(text)) and "_" not in text else text
@@ -102,7 +109,11 @@ def _without_remarks(cells: pd.DataFrame) -> pd.DataFrame:
     """Drop the columns, after the first, that hold words beside the measurements and no number."""
     numeric = _numeric(cells)
     remarks = cells[numeric.any(axis=1)].map(_is_word).any().to_numpy() & ~numeric.any(axis=0)
-    return cells.loc[:, ~remarks | (cells.columns == cells.columns[0])]
+    remarks[0] = False
+    if remarks.any():
+        letters = (get_column_letter(column + 1) for column in cells.columns[remarks])
+        note(f"Left out the columns of remarks {listed(letters)}.")
+    return cells.loc[:, ~remarks]
 
 
 def _below_header(cells: pd.DataFrame, header: bool | None) -> tuple[pd.DataFrame, pd.Series]:
@@ -115,7 +126,11 @@ def _below_header(cells: pd.DataFrame, header: bool | None) -> tuple[pd.DataFram
     rows = cells.index[_numeric(cells).any(axis=1) & ~title]
     rows = rows[rows > top.name] if header else rows
     if rows.empty:
-        raise ValueError("a sheet has a header but no measurements; choose sheets with features=")
+        raise OptionError("a sheet has a header but no measurements", _CHOOSE)
+    if len(outside := cells.drop(range(rows[0], rows[-1] + 1)).dropna(how="all")) > header:
+        skipped = outside.drop(top.name) if header else outside
+        starts = (row.dropna().iloc[0] for _, row in skipped.iterrows())
+        note(f"Left out the rows that start {listed(starts)}.")
     if not header:
         return cells.loc[rows[0] : rows[-1]].dropna(axis=1, how="all"), pd.Series(dtype=object)
     above = cells.loc[top.name : rows[0] - 1]
@@ -133,13 +148,15 @@ def _numbers(sheet: str, body: pd.DataFrame, names: pd.Series, shared: bool) -> 
     counted = any(first.tolist() == list(range(start, start + len(first))) for start in (0, 1))
     grains: pd.Index = pd.RangeIndex(len(body))
     if body.shape[1] > 1 and len(first) > 1 and (shared or named or counted):
+        if summary.any():
+            note(f"Left out the rows {listed(body.iloc[:, 0][summary])}.")
         body = body[~summary].dropna(how="all")
         grains, body = pd.Index(body.iloc[:, 0], name="grain"), body.iloc[:, 1:]
     for row, column in np.argwhere(body.map(lambda cell: isinstance(cell, str)))[:1]:
-        raise ValueError(
+        raise OptionError(
             f"sheet {sheet!r}, cell {get_column_letter(body.columns[column] + 1)}"
-            f"{body.index[row] + 1}: {body.iat[row, column]!r} is not a number. Correct or clear "
-            "it, or choose the sheets of measurements with features="
+            f"{body.index[row] + 1}: {body.iat[row, column]!r} is not a number",
+            "correct or clear it, or " + _CHOOSE,
         )
     sinks = names.reindex(body.columns).fillna("").tolist()
     return pd.DataFrame(body.to_numpy(float), grains, sinks)
@@ -151,18 +168,18 @@ def _align_sinks(tables: dict[str, pd.DataFrame]) -> list[str]:
     sinks = [name or f"Sink {n}" for n, name in enumerate(tables[model].columns, 1)]
     keys = [_key(name) for name in tables[model].columns]
     if len(set(sinks)) < len(sinks):
-        raise ValueError(
-            f"sheet {model!r} repeats a name in its header {sinks}. "
-            "Name each sink once, or pass header=False if that row holds measurements"
+        raise OptionError(
+            f"sheet {model!r} repeats a name in its header {sinks}",
+            "name each sink once, or give {header}=False if that row holds measurements",
         )
     for sheet, table in tables.items():
         own = [_key(name) for name in table.columns]
         if own != keys and sorted(own) == sorted(keys) and len(set(own)) == len(own):
             tables[sheet] = table.iloc[:, [own.index(key) for key in keys]]
         elif len(own) != len(keys):
-            raise ValueError(
-                f"sheet {sheet!r} has {len(own)} sinks but {model!r} has {len(keys)}. "
-                "Give every sheet the same columns, or choose sheets with features="
+            raise OptionError(
+                f"sheet {sheet!r} has {len(own)} sinks but {model!r} has {len(keys)}",
+                "give every sheet the same columns, or " + _CHOOSE,
             )
         elif own != keys and set(own) & set(keys) - {""}:
             raise ValueError(

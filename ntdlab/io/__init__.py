@@ -1,9 +1,15 @@
-"""Read data files, and save and load fits. A format's module is imported when it is first used."""
+"""Read data files. A format's module is imported when it is first used."""
 
 from importlib import import_module
 from typing import Any
 
-_HOMES = {"read": "formats", "from_long": "long"}
+_HOMES = {
+    "read": "formats",
+    "from_long": "long",
+    "OptionError": "errors",
+    "taking_notes": "report",
+    "describe": "report",
+}
 __all__ = list(_HOMES)
 
 

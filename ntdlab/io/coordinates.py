@@ -2,6 +2,8 @@
 
 import gzip
 import math
+import re
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from ntdlab.checks.memory import require_memory
+from ntdlab.io.errors import OptionError
 from ntdlab.io.variables import require_real, require_room
 
 _COMMENTS = ("#", "%")
+_GENTEN_FLAGS = {"indices-start-at-zero": 0, "indices-start-at-one": 1}
 
 
 def read_mtx(path: Path) -> Any:
@@ -20,9 +24,12 @@ def read_mtx(path: Path) -> Any:
     import scipy.sparse
 
     rows, columns, entries, layout, field, symmetry = scipy.io.mminfo(path)
-    _refuse_stray_characters(path, field)
     if layout == "array":
         require_room((rows, columns))
+        diagonal = -rows if symmetry == "skew-symmetric" else rows
+        entries = entries if symmetry == "general" else (entries + diagonal) // 2
+    _check_entries(path, field, entries)
+    if layout == "array":
         return require_real(scipy.io.mmread(path))
     copies = 1 if symmetry == "general" else 2
     require_memory(24 * copies * entries, f"a matrix of {entries:,} entries")
@@ -32,9 +39,9 @@ def read_mtx(path: Path) -> Any:
 def read_tns(path: Path, first_index: int | None = None, order: str | None = None) -> Any:
     """Read a FROSTT (no header), ParTI (order and shape first) or Tensor Toolbox .tns file."""
     if first_index not in (None, 0, 1):
-        raise ValueError(f"first_index is 0 or 1, not {first_index!r}")
+        raise OptionError(f"{first_index!r} is no first index", "{first_index} is 0 or 1")
     if order not in (None, "rows", "columns"):
-        raise ValueError(f"order is 'rows' or 'columns', not {order!r}")
+        raise OptionError(f"{order!r} is no order", "{order} is 'rows' or 'columns'")
     with _open(path) as file:
         lines = ((number, line.split()) for number, line in enumerate(file, 1))
         filled = (line for line in lines if line[1] and not line[1][0].startswith(_COMMENTS))
@@ -53,13 +60,29 @@ def read_tns(path: Path, first_index: int | None = None, order: str | None = Non
     if count is not None and found != count:
         raise ValueError(f"it is truncated or damaged: {count:,} entries declared, {found:,} found")
     if kind == "matrix" and order is None and table.shape != shape and min(shape) > 1:
-        raise ValueError(
-            "a matrix with one value per line is ambiguous: give order='rows' if pyttb wrote it, "
-            "or order='columns' if MATLAB did"
+        raise OptionError(
+            "a matrix with one value per line is ambiguous",
+            "give {order}='rows' if pyttb wrote it, or {order}='columns' if MATLAB did",
         )
     if kind in ("tensor", "matrix"):
         return table.reshape(shape, order="F" if kind == "tensor" or order == "columns" else "C")
+    if first_index is None:
+        first_index = _GENTEN_FLAGS.get(head[0][1][-1].lower())
+    if first_index is None and shape and len(table) and ".tns" not in path.name.lower():
+        cells = table[:, : len(shape)]
+        if cells.min() > 0 and (cells < shape).all():
+            raise OptionError(
+                "its indices could count from 0 or from 1",
+                "give {first_index}=0 if GenTen wrote it, or {first_index}=1 if MATLAB did",
+            )
     return _from_entries(table, shape, first_index)
+
+
+def is_toolbox_text(path: Path) -> bool:
+    """Whether a text file starts with the keyword and order of GenTen or the Tensor Toolbox."""
+    with _open(path) as file:
+        start = file.read(80)
+    return bool(re.match(r"((sp|k)?tensor|matrix)( indices\S+)?\s*\n\s*\d+\s*\n", start))
 
 
 def text_size(path: Path) -> int:
@@ -74,23 +97,37 @@ def text_size(path: Path) -> int:
     return min(max(recorded, size), 20 * size)
 
 
-def sort_cells(cells: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def sort_cells(
+    cells: Sequence[np.ndarray] | np.ndarray, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the C order of (order, n) ``cells``, and where in it each distinct cell starts."""
     if math.prod(shape) < 2**63:
-        flat = np.ravel_multi_index(tuple(cells), shape)
+        flat = np.zeros(len(cells[0]), np.min_scalar_type(-math.prod(shape) - 1))
+        for indices, size in zip(cells, shape, strict=True):
+            flat *= size
+            flat += indices
         order = np.argsort(flat, kind="stable" if (flat[1:] >= flat[:-1]).all() else None)
-        changes = np.diff(flat[order]) != 0
+        del flat
     else:
         order = np.lexsort(cells[::-1])
-        changes = np.diff(cells[:, order]).any(axis=0)
-    return order, np.flatnonzero(np.r_[len(order) > 0, changes])
+    order = order.astype(np.min_scalar_type(-len(order) - 1))
+    changes = np.zeros(len(order), bool)
+    changes[:1] = True
+    for indices in cells:
+        ordered = indices[order]
+        changes[1:] |= ordered[1:] != ordered[:-1]
+    return order, np.flatnonzero(changes).astype(order.dtype)
 
 
-def sorted_tensor(cells: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> Any:
+def sorted_tensor(
+    cells: np.ndarray, values: np.ndarray, shape: tuple[int, ...], fill: float | None = None
+) -> Any:
     """Wrap distinct cells in C order as a ``sparse.COO``, keeping explicit zeros and NaN."""
     import sparse
 
-    return sparse.COO(cells, values, shape=shape, sorted=True, has_duplicates=False)
+    return sparse.COO(
+        cells, values, shape=shape, sorted=True, has_duplicates=False, fill_value=fill
+    )
 
 
 def sparse_tensor(cells: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> Any:
@@ -109,14 +146,18 @@ def _open(path: Path) -> Any:
     return opener(path, "rt", encoding="utf-8-sig", errors="replace")
 
 
-def _refuse_stray_characters(path: Path, field: str) -> None:
-    """SciPy stops at the first character it does not expect, and so reads "1,5" as 1."""
+def _check_entries(path: Path, field: str, declared: int) -> None:
+    """SciPy reads "1,5" as 1, and pads a symmetric matrix that is cut short with zeros."""
     allowed = "0123456789+- \t\n" + ("" if "integer" in field else ".eEnNaAiIfFtTyY")
     with _open(path) as file:
         next(line for line in file if line.strip() and not line.lstrip().startswith("%"))
-        while block := file.read(1 << 22):
+        found = 0
+        while block := file.read(1 << 22) + file.readline():
+            found += sum(1 for line in block.splitlines() if line.strip())
             if stray := block.translate(str.maketrans("", "", allowed)):
                 raise ValueError(f"{stray[0]!r} cannot be part of its {field} entries")
+    if found < declared:
+        raise ValueError(f"it is truncated: {declared:,} entries declared, {found:,} found")
 
 
 def _numbers(path: Path, skip: int) -> np.ndarray:
@@ -125,7 +166,9 @@ def _numbers(path: Path, skip: int) -> np.ndarray:
         return np.loadtxt(path, skiprows=skip, ndmin=2, encoding="utf-8-sig")
     except ValueError as error:
         cause = str(error).split("; use `usecols`")[0]
-        raise ValueError(f"an entry is truncated or damaged: {cause}") from error
+        raise ValueError(
+            f"an entry is truncated, or is not indices and a value: {cause}"
+        ) from error
 
 
 def _tns_header(head: list[list[str]]) -> tuple[str, tuple[int, ...], int | None, int]:

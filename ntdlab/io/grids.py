@@ -1,212 +1,189 @@
-"""The cells of a text table or a worksheet, as text, from the table's first row down."""
+"""The cells of a table: PyArrow parses delimited text a block at a time, and openpyxl a sheet."""
 
-import csv
-import datetime
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from ntdlab.checks.memory import require_memory
 from ntdlab.io.coordinates import text_size
-from ntdlab.io.labels import folded
-from ntdlab.io.numerals import is_text
+from ntdlab.io.errors import OptionError
+from ntdlab.io.layout import Row, extent, find_separator, find_top, split_lines
+from ntdlab.io.numerals import parse_numbers
+
+Batch = Sequence[pa.Array]
+"""Some rows of a table, as columns of text."""
 
 _HEAD_ROWS = 60
-_SEPARATORS = "\t;|,"
+_HEAD_BYTES = 1 << 15
+"""The layout is judged on that many rows and this many further bytes, to get past a preamble."""
+_RAGGED = (
+    "if the file is not truncated, correct that row, or give {separator}=, or {skip_rows}= for "
+    "the lines above the table"
+)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Trimmed cells without empty rows or columns: the first row, and the columns below it."""
+    """A table from its top row down, without empty rows.
 
-    top: list[str]
-    columns: list[pa.ChunkedArray]
+    Attributes:
+        head: The first rows, trimmed.
+        batches: Yields all the rows anew on each call.
+        typed: All the cells of a sheet, which keep their types.
+    """
+
+    head: list[Row]
+    batches: Callable[[], Iterable[Batch]]
     separator: str | None = None
+    typed: Any = None
 
-    def select(self, positions: Sequence[int]) -> "Grid":
-        """Return these columns, in this order."""
-        top = [self.top[i] for i in positions]
-        return Grid(top, [self.columns[i] for i in positions], self.separator)
+    def text(self, columns: Sequence[int], first: int) -> Iterator[pa.Array]:
+        """Yield blocks of the cells of ``columns``, row by row, from the row ``first``."""
+        for batch in self.batches():
+            cells, filled = _trimmed([batch[position] for position in columns])
+            filled = filled if filled.any(axis=0).all() else _trimmed(batch)[1]
+            rows = np.flatnonzero(filled.any(axis=0))
+            rows, first = rows[first:], max(first - len(rows), 0)
+            yield cells.take(np.add.outer(rows, np.arange(0, len(cells), len(batch[0]))).ravel())
+
+    def used_columns(self) -> list[int]:
+        """Return the positions of the columns that are not empty."""
+        used = np.array([any(c != "" for c in column) for column in zip(*self.head, strict=True)])
+        empty = np.flatnonzero(~used).tolist()
+        for cells in self.text(empty, 0) if empty else ():
+            used[empty] |= pc.binary_length(cells).to_numpy().reshape(-1, len(empty)).any(axis=0)
+        return np.flatnonzero(used).tolist()
+
+    def labels(self, columns: Sequence[int], first: int) -> list[tuple[np.ndarray, list[Any]]]:
+        """Return, for each column, every row's position among its distinct cells, and those."""
+        found: list[tuple[list[np.ndarray], dict[Any, int]]] = [([], {}) for _ in columns]
+        for block in self.text(columns, first):
+            for n, (codes, known) in enumerate(found):
+                encoded = block.take(np.arange(n, len(block), len(columns))).dictionary_encode()
+                cells, indices = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+                if self.typed is not None:
+                    cells = self.typed[first:, columns[n]][np.unique(indices, return_index=True)[1]]
+                places = [known.setdefault(cell, len(known)) for cell in cells]
+                codes.append(np.array(places, np.min_scalar_type(-len(known) - 1))[indices])
+        return [(np.concatenate(codes), list(known)) for codes, known in found]
+
+    def numbers(
+        self, columns: dict[int, Any], first: int, decimal: str | None
+    ) -> tuple[np.ndarray, str | None]:
+        """Return the values in ``columns``, which are names by position, and their decimal mark."""
+        positions, names = list(columns), list(columns.values())
+        cells = np.empty(0) if self.typed is None else self.typed[first:, positions].ravel()
+        typed = np.array([isinstance(cell, int | float) for cell in cells], bool)
+
+        def blocks() -> Iterator[pa.Array]:
+            texts = self.text(positions, first)
+            return (pc.if_else(typed, "", text) for text in texts) if typed.any() else texts
+
+        def where(cell: int) -> str:
+            return f"data row {cell // len(names) + 1:,} of column {names[cell % len(names)]!r}"
+
+        numbers, mark = parse_numbers(blocks, decimal, self.separator == ";", where)
+        numbers[np.flatnonzero(typed)] = cells[typed]
+        return numbers.reshape(-1, len(names)), mark
 
 
 def text_grid(
     path: Path, names: Sequence[Any], skip_rows: int | None, separator: str | None, encoding: str
 ) -> Grid:
-    """Split a delimited text file, whose header holds ``names``, into cells."""
-    require_memory(6 * text_size(path), "the table")
-    try:
-        with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as file:
-            lines = list(islice(file, _HEAD_ROWS + (skip_rows or 0)))
-    except UnicodeError as error:
-        raise ValueError(
-            f"it is not {encoding} text; save it as UTF-8, or name its encoding, such as "
-            "encoding='cp1252' or encoding='utf-16'"
-        ) from error
-    lines = [line.removeprefix("\ufeff") for line in lines]
-    separator = separator or _find_separator(lines[skip_rows:])
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-    head = [([cell.strip() for cell in row], reader.line_num) for row in reader]
-    if head and re.fullmatch(r"sep=.\s*", lines[0]):
-        head[0] = ([], 1)
-    start = _first_row([row for row, _ in head], names, skip_rows, separator)
-    top, top_line = head[start]
-    below = [row for row, _ in head[start + 1 :] if any(row)]
-    if not below:
-        raise ValueError(f"it has no rows below {separator.join(top)[:80]!r}")
+    """Open a text table whose header holds ``names``."""
+    require_memory(3 * text_size(path), "the table")
+    with _open(path, encoding) as file:
+        lines = [*islice(file, _HEAD_ROWS + (skip_rows or 0)), *file.readlines(_HEAD_BYTES)]
+    lines[:1] = [re.sub(r"^\ufeff?(sep=.(?=\s*$))?", "", line) for line in lines[:1]]
+    separator = separator or find_separator(lines[skip_rows:])
+    reader = split_lines(lines, separator)
+    ends, rows = zip(*((reader.line_num, [*map(str.strip, row)]) for row in reader), strict=True)
+    start = find_top(rows, names, skip_rows, separator)
+    top, *below = (row for row in rows[start:] if any(row))
     width = Counter(map(len, below)).most_common(1)[0][0]
-    if len(top) == width - 1 and not names and any(row[-1] for row in below):
+    if len(top) == width - 1 and any(row[-1] for row in below):
         top = ["", *top]  # R writes no header cell above its row names.
-    width = max(width, _extent(top))
+    top = _padded(top, max(width, extent(top)))
 
-    def skip_if_blank(row: Any) -> str:
-        return "error" if row.text.strip(f"{separator} \t\x1a")[:1] not in ("", "#") else "skip"
+    def batches() -> Iterator[Batch]:
+        yield _columns([top])
+        yield from _parsed(path, ends[start], len(top), separator, encoding, max(map(len, lines)))
 
+    below = [row for row in below if len(row) == len(top)][:_HEAD_ROWS] or below[:1]
+    return Grid([top, *(_padded(row, len(top)) for row in below)], batches, separator)
+
+
+def sheet_grid(rows: list[Row], names: Sequence[Any], skip_rows: int | None) -> Grid:
+    """Return the table among the ``rows`` of a sheet, whose header holds ``names``."""
+    start = find_top(rows[: 10 * _HEAD_ROWS + (skip_rows or 0)], names, skip_rows)
+    rows = [row for row in rows[start:] if extent(row)]
+    text = _columns(rows)
+    return Grid(rows[:_HEAD_ROWS], lambda: [text], typed=np.array(rows, object))
+
+
+def _parsed(
+    path: Path, skip: int, width: int, separator: str, encoding: str, line_length: int
+) -> Iterator[Batch]:
+    def is_note(line: str) -> bool:
+        return line.strip(f"{separator} \t\x1a")[:1] in ("", "#")
+
+    if separator == " ":  # PyArrow cannot take a run of spaces as one separator.
+        with _open(path, encoding) as file:
+            rows = split_lines(islice(file, skip, None), " ")
+            while block := list(islice(rows, 1 + (1 << 16) // width)):
+                for row in block:
+                    if len(row) != width and not is_note(text := " ".join(row)):
+                        problem = f"the row {text[:80]!r} has {len(row)} cells, not {width}"
+                        raise OptionError(problem, _RAGGED)
+                if block := [row for row in block if len(row) == width and row[0] != "#"]:
+                    yield _columns(block)
+        return
     keys = [str(position) for position in range(width)]
+    # With threads, an error would not know its row.
+    reading = {"use_threads": False, "block_size": min(max(1 << 18, 128 * line_length), 1 << 30)}
     try:
-        table = pyarrow.csv.read_csv(
+        with pyarrow.csv.open_csv(
             path,
             pyarrow.csv.ReadOptions(
-                column_names=keys,
-                skip_rows=top_line,
-                encoding=encoding,
-                block_size=1 << 24,
-                use_threads=False,  # With threads, an error does not know its row.
+                column_names=keys, skip_rows=skip, encoding=encoding, **reading
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
+                delimiter=separator,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: "skip" if is_note(row.text) else "error",
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
-        )
+        ) as reader:
+            yield from (batch.columns for batch in reader if len(batch))
+        pa.default_memory_pool().release_unused()
     except pa.ArrowInvalid as error:
-        advice = "Give encoding=" if "UTF8" in str(error) else "Is it truncated, or a comment?"
-        raise ValueError(f"{str(error)[:300]}. {advice}") from error
-    return _trimmed((top + [""] * width)[:width], table.columns, separator)
+        remedy = "give {encoding}=" if "UTF8" in str(error) else _RAGGED
+        raise OptionError(str(error)[:300], remedy) from error
 
 
-def sheet_grid(path: Path, names: Sequence[Any], skip_rows: int | None, sheet: str | None) -> Grid:
-    """Return the cells of a worksheet whose header holds ``names``."""
-    import openpyxl
-
-    require_memory(50 * path.stat().st_size, "the workbook")
-    with path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True)
-        title = _choose_sheet(book, sheet)
-        cells = _sheet_cells(book[title])
-        if formulas := [cell for row in cells for cell in row if cell.data_type == "f"]:
-            cells = _sheet_cells(openpyxl.load_workbook(file, True, data_only=True)[title])
-    for formula in formulas:
-        result = cells[formula.row - 1][formula.column - 1]
-        if result.value is None and result.data_type == "n":
-            raise ValueError(
-                f"the formula in {formula.coordinate} has no stored result; "
-                "open the workbook in a spreadsheet program and save it"
-            )
-    width = max(map(len, cells), default=0)
-    rows = [[_text(cell.value) for cell in row] + [""] * (width - len(row)) for row in cells]
-    start = _first_row(rows[: _HEAD_ROWS + (skip_rows or 0)], names, skip_rows)
-    body = rows[start + 1 :]
-    columns = [pa.chunked_array([[row[i] for row in body]], pa.string()) for i in range(width)]
-    return _trimmed(rows[start], columns)
+def _open(path: Path, encoding: str) -> io.TextIOWrapper:
+    return io.TextIOWrapper(pa.input_stream(path), encoding, newline="")
 
 
-def _find_separator(lines: list[str]) -> str:
-    """Return the separator that splits the most rows into the same number of cells."""
-
-    def agreement(separator: str) -> int:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if row[1:])
-        return max(widths.values(), default=0)
-
-    best = max(_SEPARATORS, key=agreement)
-    if 2 * agreement(best) < agreement(" "):
-        return " "
-    if not agreement(best):
-        raise ValueError("it has a single column; if it has more, give separator=")
-    return best
+def _trimmed(columns: Batch) -> tuple[pa.Array, np.ndarray]:
+    """Return the cells column by column, and a (columns, rows) array of which are filled."""
+    cells = pc.utf8_trim_whitespace(pa.concat_arrays(columns))
+    return cells, pc.binary_length(cells).to_numpy().reshape(len(columns), -1) > 0
 
 
-def _extent(row: list[str]) -> int:
-    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
+def _padded(row: Row, width: int) -> Row:
+    return (row + [""] * width)[:width]
 
 
-def _first_row(
-    rows: list[list[str]], names: Sequence[Any], skip_rows: int | None, separator: str = ""
-) -> int:
-    """Return the position of the first row that is not empty, a title or a comment."""
-    filled = [i for i in range(skip_rows or 0, len(rows)) if any(rows[i])]
-    if not filled:
-        raise ValueError("it holds no table")
-    if skip_rows is not None:
-        return filled[0]
-    wanted = {folded(name) for name in names if isinstance(name, str)}
-    for position in filled:
-        if wanted and wanted <= set(map(folded, rows[position])):
-            return position
-    for position in filled:
-        first, *others = (cell for cell in rows[position] if cell)
-        ragged = len(rows[position]) != len(rows[filled[-1]])
-        comment = first.startswith("#") and (ragged or (first == "#" and separator == " "))
-        if not comment and (others or not is_text(first)):
-            return position
-    return filled[0]
-
-
-def _trimmed(top: list[str], columns: list[Any], separator: str | None = None) -> Grid:
-    columns = [pc.utf8_trim_whitespace(column) for column in columns]
-    filled = [pc.not_equal(column, "") for column in columns]
-    used_rows = reduce(pc.or_, filled)
-    if not pc.any(used_rows).as_py():
-        raise ValueError(f"it has no rows below {top[:8]}")
-    if not pc.all(used_rows).as_py():
-        columns = [column.filter(used_rows) for column in columns]
-    used = [i for i, name in enumerate(top) if name or pc.any(filled[i]).as_py()]
-    return Grid(top, columns, separator).select(used)
-
-
-def _choose_sheet(book: Any, sheet: str | None) -> str:
-    """Return the title asked for, or that of the only visible sheet that holds a table."""
-    pages = book.worksheets
-    if sheet is not None:
-        chosen = [page for page in pages if page.title.lower() == str(sheet).lower()]
-    else:
-        pages = [page for page in pages if page.sheet_state == "visible" and _has_table(page)]
-        chosen = pages or book.worksheets[:1]
-    if len(chosen) == 1:
-        return chosen[0].title
-    listing = ", ".join(f"{page.title!r} {_sheet_shape(page)}" for page in pages)
-    problem = "it holds several sheets" if sheet is None else f"it has no sheet {sheet!r}"
-    raise ValueError(f"{problem}; choose one with sheet=: {listing}")
-
-
-def _filled_widths(page: Any) -> Iterator[int]:
-    page.reset_dimensions()
-    return (sum(value is not None for value in row) for row in page.values)
-
-
-def _has_table(page: Any) -> bool:
-    return any(width > 1 for width in _filled_widths(page))
-
-
-def _sheet_shape(page: Any) -> tuple[int, int]:
-    widths = [width for width in _filled_widths(page) if width]
-    return len(widths), max(widths, default=0)
-
-
-def _sheet_cells(page: Any) -> list[tuple[Any, ...]]:
-    page.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
-    return list(page.iter_rows())
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    return "" if value is None else str(int(value) if isinstance(value, bool) else value).strip()
+def _columns(rows: Sequence[Row]) -> Batch:
+    return [pa.array(list(map(str, column)), pa.string()) for column in zip(*rows, strict=True)]

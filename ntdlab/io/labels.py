@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from ntdlab.io.errors import OptionError
 from ntdlab.io.numerals import is_number, parse_numbers
 
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})")
-_CODE = re.compile(r"^-?0\d|^\+|\d[eE]\d|^-?\d{16}|(?i:inf)")
+_CODE = re.compile(r"^-?0\d|^\+|^\d+[eE]\d|^-?\d{16}|(?i:inf)")
 _CALENDARS = (
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d-%m-%Y"),
     *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %Y", "%b"),
@@ -27,18 +28,35 @@ def natural_key(label: Any) -> tuple[list[Any], str]:
     return [int(part) if odd % 2 else part for odd, part in enumerate(parts)], str(label)
 
 
-def typed_labels(labels: Sequence[str]) -> list[Any]:
-    """Return numbers if every label is one and none is lost ("007", "1.1" beside "1.10")."""
-    if all(map(_WHOLE.fullmatch, labels)):
-        numbers: list[Any] = [int(label) for label in labels]
-    elif all(is_number(label) and not _CODE.search(label) for label in labels):
-        try:
-            numbers = parse_numbers(pa.chunked_array([labels]), None, False, str).tolist()
-        except ValueError:  # "1,200" could be two numbers; as a label it can stay text.
-            return list(labels)
-    else:
+def typed_labels(
+    labels: Sequence[Any], decimal: str | None = None, doubt_points: bool = False
+) -> list[Any]:
+    """Return numbers if every label is one and none is lost ("007", "1.1" beside "1.10").
+
+    They take the ``decimal`` mark of their table's values if they can. A sheet's typed cells are
+    kept, unless they stand among text.
+    """
+    if not any(isinstance(label, str) for label in labels):
         return list(labels)
-    return numbers if len(set(numbers)) == len(set(labels)) else list(labels)
+    texts = [str(label).removesuffix(" 00:00:00") for label in labels]
+    numbers: list[Any] = []
+    if all(map(_WHOLE.fullmatch, texts)):
+        numbers = [int(text) for text in texts]
+    elif all(is_number(text) and not _CODE.search(text) for text in texts):
+        for mark in dict.fromkeys([decimal, None]):
+            try:
+                parsed, _ = parse_numbers(lambda: [pa.array(texts)], mark, doubt_points, _in_labels)
+            except ValueError as error:  # "1,200" could be two numbers; a label can stay text.
+                if doubt_points and isinstance(error, OptionError):
+                    raise
+            else:
+                numbers = parsed.tolist()
+                break
+    return numbers if len(set(numbers)) == len(set(texts)) else texts
+
+
+def _in_labels(_: int) -> str:
+    return "the labels"
 
 
 def sort_labels(labels: pd.Index) -> pd.Index:

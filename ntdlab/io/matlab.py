@@ -35,7 +35,16 @@ def _classic_variables(path: Path) -> Named:
             require_room(shape, np.dtype(_TYPES[kind]).itemsize)
         return _as_declared(scipy.io.loadmat(path, variable_names=[name])[name], kind)
 
-    for name, shape, kind in scipy.io.whosmat(path):
+    try:
+        contents = scipy.io.whosmat(path)
+    except TypeError:  # It cannot list a string, table or datetime, which loadmat passes over.
+        for name, node in scipy.io.loadmat(path).items():
+            if not name.startswith("__"):
+                yield from _loaded_variables(name, node)
+        return
+    for name, shape, kind in contents:
+        if name.startswith("__"):
+            continue
         if kind in ("struct", "object"):
             yield from _loaded_variables(name, load(name, shape, kind))
         elif kind in _TYPES or kind == "sparse":
@@ -45,6 +54,9 @@ def _classic_variables(path: Path) -> Named:
 
 
 def _loaded_variables(name: str, node: Any) -> Named:
+    if isinstance(node, scipy.io.matlab.MatlabOpaque):
+        yield name, _unreadable("string, table or other object")
+        return
     if not node.dtype.names or node.size != 1:
         refusal = "a cell array" if node.dtype.kind == "O" else type_refusal(node.dtype)
         yield name, Variable(node.shape, partial(_as_declared, node, "double"), refusal)

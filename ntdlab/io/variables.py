@@ -7,7 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ntdlab.checks.memory import require_memory
+from ntdlab.checks.memory import TooLargeError, require_memory
+from ntdlab.io.errors import OptionError
+from ntdlab.io.report import listed, note
+
+CHOOSE = "choose one with {variable}="
+STREAM_ADVICE = "A .npy, HDF5, NetCDF or Zarr array can stay on disk, with lazy=True."
 
 
 @dataclass(frozen=True)
@@ -28,14 +33,14 @@ def load_variable(variables: Mapping[str, Variable], name: str | None) -> Any:
             if not each.refusal and sum(size > 1 for size in each.shape) > 1
         }
         if len(candidates) > 1:
-            raise ValueError(
-                f"it holds several arrays; choose one with variable=: {_listing(candidates)}"
-            )
+            raise OptionError("it holds several arrays", CHOOSE, _listing(candidates))
         if not candidates:
             raise ValueError(f"it holds no matrix or tensor. It has: {_listing(variables)}")
         [name] = candidates
+        if others := [key for key in variables if key != name]:
+            note(f"Read the variable {name!r}; the file also holds {listed(others)}.")
     if (chosen := variables.get(name.lstrip("/"))) is None:
-        raise ValueError(f"it has no variable {name!r}. It has: {_listing(variables)}")
+        raise OptionError(f"it has no variable {name!r}", CHOOSE, _listing(variables))
     if chosen.refusal:
         raise ValueError(f"{name} holds {chosen.refusal}")
     return require_real(chosen.load())
@@ -47,6 +52,8 @@ def type_refusal(dtype: np.dtype) -> str | None:
         return None
     if dtype.kind == "c" or dtype.names == ("real", "imag"):
         return "complex numbers; save their magnitudes instead"
+    if dtype.metadata:  # HDF5's strings of any length
+        return "text, not numbers"
     if dtype.kind == "O":
         return "objects, which are never unpickled; save a numeric array instead"
     return f"{'text' if dtype.kind in 'SUT' else dtype}, not numbers"
@@ -54,7 +61,7 @@ def type_refusal(dtype: np.dtype) -> str | None:
 
 def require_real(array: Any) -> Any:
     """Return ``array`` if it holds real numbers."""
-    if refusal := type_refusal(array.dtype):
+    if hasattr(array, "dtype") and (refusal := type_refusal(array.dtype)):
         raise ValueError(f"the array holds {refusal}")
     return array
 
@@ -62,6 +69,19 @@ def require_real(array: Any) -> Any:
 def require_room(shape: tuple[int, ...], itemsize: int = 8, advice: str = "") -> None:
     """Refuse a dense array that memory cannot hold."""
     require_memory(math.prod(map(int, shape)) * itemsize, f"an array of shape {shape}", advice)
+
+
+def stays_on_disk(array: Any, lazy: bool | None) -> bool:
+    """Whether to stream ``array``; by default, unless a fit's float64 copy has room beside it."""
+    if lazy:
+        return True
+    try:
+        require_room(array.shape, array.dtype.itemsize + (8 if lazy is None else 0), STREAM_ADVICE)
+    except TooLargeError:
+        if lazy is None:
+            return True
+        raise
+    return False
 
 
 def _listing(variables: Mapping[str, Variable]) -> str:

@@ -9,19 +9,20 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ..algebra.products import mode_products
-from ..checks.arguments import whole_number
+from ..checks.arguments import choice, whole_number
 from ..fit import Fit
 from .styling import figure, plain, style
 
 
 def basis_images(
-    fit: Fit, shape: Sequence[int] | None = None, sample_mode: int | str = -1
+    fit: Fit, shape: Sequence[int] | None = None, sample_mode: int | str = -1, order: str = "rows"
 ) -> np.ndarray:
     """Return the (count, height, width) images that the samples are sums of, largest first.
 
     They are the slices of ``S x_1 A(1) x_2 A(2)`` for a Tucker model, the outer products of the
     columns for CP, and for NMF the columns in the given ``shape``. A smoothed model's are made
-    from its unsmoothed blocks, which are the sparse ones.
+    from its unsmoothed blocks, which are the sparse ones. With ``order="columns"`` a sample's
+    pixels run down the columns of its image, as in MATLAB.
     """
     sample, fit = fit.mode_number(sample_mode), fit.normalized()
     sizes = fit.model.shape[:sample] + fit.model.shape[sample + 1 :]
@@ -39,6 +40,8 @@ def basis_images(
         raise ValueError("a tensor train has no basis images; use nmf, ntf or ntd")
     else:
         images = np.moveaxis(mode_products(fit.core, others), sample, 0)
+    if choice(order, "order", ("rows", "columns")) == "columns":
+        return images.reshape(-1, *shape_of_one[::-1]).swapaxes(1, 2)
     return images.reshape(-1, *shape_of_one)
 
 

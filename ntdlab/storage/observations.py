@@ -9,9 +9,11 @@ import numpy as np
 
 from ..algebra.arrays import namespace
 from ..checks.memory import available_memory, require_memory
+from .containers import is_on_disk
 from .dense import Dense, Streamed, Tiled
 from .entries import Entries
-from .labels import Mode, aligned, is_from, unlabel
+from .labels import Mode, is_from, unlabel
+from .matching import matched_mask
 from .sparse_input import as_entries, is_sparse
 from .summary import Summary
 from .tile import Preparation
@@ -77,7 +79,7 @@ def as_array(x: Any) -> tuple[Any, tuple[Mode, ...]]:
     x, modes = unlabel(x)
     if is_from(x, "torch", "Tensor"):
         x = x.detach()
-    if not (is_sparse(x) or _on_disk(x) or _is_dask(x) or _is_foreign(x)):
+    if not (is_sparse(x) or is_on_disk(x) or _is_dask(x) or _is_foreign(x)):
         x = x if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
         if x.dtype == object and x.ndim:
             x = x.astype(float)
@@ -147,7 +149,7 @@ def _storage(x: Any, mask: Any, absent: str) -> Storage:
         from .distributed import Distributed
 
         return Distributed(x, mask, preparation)
-    if _on_disk(x):
+    if is_on_disk(x):
         return Streamed(x, mask, preparation)
     if isinstance(x, np.ndarray) and mask is not None:
         mask = np.asarray(mask)
@@ -158,7 +160,7 @@ def as_mask(mask: Any, x: Any, modes: tuple[Mode, ...]) -> Any:
     """Return ``mask`` unlabelled, in the shape of ``x`` and the order of its labels."""
     if mask is None:
         return None
-    mask, shape = unlabel(aligned(mask, modes, "the mask"))[0], tuple(x.shape)
+    mask, shape = matched_mask(mask, modes), tuple(x.shape)
     if not hasattr(mask, "shape"):
         mask = np.asarray(mask)
     if not _is_real(mask):
@@ -204,11 +206,6 @@ def _worth_listing(storage: Storage, weight: float, count: float) -> bool:
 
 def _is_dask(x: Any) -> bool:
     return is_from(x, "dask.array", "Array")
-
-
-def _on_disk(x: Any) -> bool:
-    mapped = isinstance(x, np.memmap) and x.filename is not None
-    return mapped or is_from(x, "h5py", "Dataset") or is_from(x, "zarr", "Array")
 
 
 def _is_foreign(x: Any) -> bool:

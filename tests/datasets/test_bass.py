@@ -52,7 +52,7 @@ def test_notes_load_from_mixed_rates_channels_and_names(tmp_path):
 
 
 def test_bad_folders_are_named(tmp_path):
-    with pytest.raises(ValueError, match="no WAV or FLAC"):
+    with pytest.raises(ValueError, match="no audio file"):
         load_notes(tmp_path)
     for samples, message in [(np.zeros(800), "silent"), (np.zeros(0), "vector of samples")]:
         soundfile.write(tmp_path / "one.wav", samples, 8000)

@@ -1,5 +1,6 @@
 import gzip
 import pickle
+import struct
 import zipfile
 
 import h5py
@@ -204,3 +205,57 @@ def test_matrix_market_values_are_never_cut_short(tmp_path, field, entry):
     path.write_text(f"%%MatrixMarket matrix coordinate {field} general\n2 2 1\n1 1 {entry}\n")
     with pytest.raises(ValueError, match=r"x\.mtx"):
         ntdlab.read(path)
+
+
+def test_a_symmetric_matrix_that_is_cut_short_is_refused(tmp_path):
+    path, head = tmp_path / "x.mtx", "%%MatrixMarket matrix array real symmetric\n"
+    path.write_text(f"{head}2 2\n1\n2\n3\n")
+    assert ntdlab.read(path).tolist() == [[1, 2], [2, 3]]
+    path.write_text(f"{head}2 2\n1\n2\n")
+    with pytest.raises(ValueError, match="3 entries declared, 2 found"):
+        ntdlab.read(path)
+
+
+def test_genten_counts_from_where_it_says(tmp_path):
+    body = "\n2\n3 3\n1\n1 2 5\n"
+    (path := tmp_path / "x.txt").write_text(f"sptensor indices-start-at-zero{body}")
+    assert ntdlab.read(path).coords.tolist() == [[1], [2]]
+    path.write_text(f"sptensor{body}")
+    with pytest.raises(ValueError, match="first_index=0 if GenTen"):
+        ntdlab.read(path)
+    assert ntdlab.read(path, first_index=1).coords.tolist() == [[0], [1]]
+
+
+def test_a_matlab_string_beside_the_data_is_passed_over(tmp_path):
+    def element(kind, body):
+        return struct.pack("<II", kind, len(body)) + body + bytes(-len(body) % 8)
+
+    def flags(matlab_class):
+        return element(6, struct.pack("<II", matlab_class, 0))
+
+    handle = flags(13) + element(5, struct.pack("<ii", 1, 1)) + element(1, b"")
+    names = b"".join(element(1, word) for word in (b"title", b"MCOS", b"string"))
+    opaque = flags(17) + names + element(14, handle + element(6, bytes(4)))
+    with (path := save(tmp_path / "x.mat", x=CUBE)).open("ab") as file:
+        file.write(element(14, opaque))
+    np.testing.assert_array_equal(ntdlab.read(path), CUBE)
+
+
+def test_an_intact_file_in_another_format_is_not_called_damaged(tmp_path):
+    for name in ("x.mat", "x.npz", "x.hdf", "x.xlsx", "x.tif", "x.sav"):
+        (path := tmp_path / name).write_text("1 2\n3 4\n" * 40)
+        with pytest.raises(ValueError, match=name) as caught:
+            ntdlab.read(path)
+        assert "damaged" not in str(caught.value).removeprefix(f"Cannot read {path}")
+
+
+def test_the_blocks_of_a_pandas_frame_are_joined(tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:  # as DataFrame.to_hdf lays it out
+        group = file.create_group("df")
+        group.attrs["pandas_type"] = np.bytes_("frame")
+        group.update(axis0=np.bytes_(["a", "b", "c"]), axis1=[10, 20])
+        group.update(block0_items=np.bytes_(["a", "c"]), block0_values=[[0.5, 1.5], [2.5, 3.5]])
+        group.update(block1_items=np.bytes_(["b"]), block1_values=[[7], [8]])
+    expected = {"a": {10: 0.5, 20: 2.5}, "b": {10: 7, 20: 8}, "c": {10: 1.5, 20: 3.5}}
+    frame = ntdlab.read(tmp_path / "x.h5")
+    assert (frame.to_dict(), list(frame)) == (expected, ["a", "b", "c"])

@@ -19,6 +19,19 @@ import ntdlab
         ("formats/tensor_toolbox/sptensor_small.tns", {}, (3, 3, 3)),
         ("formats/mtx/kepner_gilbert_graph.mtx", {}, (7, 7)),
         ("formats/mtx/matrix_coordinate_real_general.mtx.gz", {}, (3, 3)),
+        ("formats/anndata/adata_v0.7.0.h5ad", {"variable": "sparse"}, (30, 20)),
+        ("formats/anndata/pbmc68k_legacy.h5ad", {"variable": "raw"}, (700, 765)),
+        ("formats/cubes/basin_mask.nc", {}, (33, 180, 360)),
+        ("formats/cubes/emit_crop.nc", {}, (32, 32, 3)),
+        ("formats/cubes/caltech_425_7_7_nm", {"bad_bands": True}, (7, 7, 425)),
+        ("formats/cubes/caltech_4band.tif", {}, (139, 168, 4)),
+        ("formats/cubes/functional.nii", {}, (17, 21, 3, 20)),
+        ("formats/eem/eem_fluoromax.dat", {}, (116, 43)),
+        ("formats/eem/eem_hitachi.TXT", {}, (176, 51)),
+        ("formats/eem/stardom", {}, (5, 104, 46)),
+        ("formats/genten/A_tensor.txt", {}, (4, 3, 2)),
+        ("formats/genten/C_sptensor.txt", {}, (4, 3, 2)),
+        ("signatures/cosmic_v3.2.txt", {}, (96, 78)),
         ("orl/olivetti_64x64.npz", {}, (400, 64, 64)),
         ("orl/orl_112x92.npz", {}, (400, 112, 92)),
         ("orl/eye_positions.csv", {"index": ["subject", "image"], "value": "left_x"}, (40, 10)),
@@ -39,7 +52,9 @@ def test_shapes(shared, name, options, shape):
         ("fluorescence/claus.mat", r"X \(5, 201, 61\), y \(5, 3\)"),
         ("sediment/sinks.xlsx", r"sheet=: 'Age' \(75, 20\)"),
         ("orl/eye_positions.csv", "long table"),
-        ("audio/bass/A.flac", "not a known format"),
+        ("formats/parti/LICENSE", "not a known format.*end its name in .txt"),
+        ("formats/r/crimtab.csv", "long table"),
+        ("formats/r/HairEyeColor.csv", "long table"),
     ],
 )
 def test_refusals(shared, name, reason):
@@ -93,3 +108,21 @@ def test_matrix_market(shared):
         np.testing.assert_array_equal(ntdlab.read(folder / f"{name}.mtx").toarray(), np.eye(3))
     symmetric = ntdlab.read(folder / "matrix_coordinate_real_symmetric.mtx").toarray()
     assert symmetric.tolist() == [[0, 0, 10], [0, 0, 20], [10, 20, 30]]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["adata_v0.7.0", "pbmc68k_legacy"])
+def test_old_h5ad_files_read_as_anndata_reads_them(shared, name):
+    path = shared / f"formats/anndata/{name}.h5ad"
+    x, expected = (
+        ntdlab.read(path).as_numpy(),
+        pytest.importorskip("anndata").read_h5ad(path).to_df(),
+    )
+    np.testing.assert_array_equal(x, expected)
+    assert [list(x.indexes[mode]) for mode in x.dims] == [list(axis) for axis in expected.axes]
+
+
+def test_both_of_cell_rangers_formats_agree(shared):
+    folder, file = (ntdlab.read(shared / f"formats/tenx/tenx_v3{end}") for end in ("", ".h5"))
+    assert folder.as_numpy().equals(file.as_numpy())
+    assert (file.shape, file.data.nnz, file.data[0, 457]) == ((1107, 507), 23866, 3)

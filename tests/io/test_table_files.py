@@ -1,3 +1,6 @@
+import datetime
+import tracemalloc
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -5,14 +8,14 @@ import pytest
 import sparse
 
 import ntdlab
-from ntdlab.io import from_long
+from ntdlab.io import OptionError, describe, from_long, taking_notes
 
 MATRIX = pd.DataFrame(
     [[1.5, 1200.0, np.nan], [0.25, 3.0, 4.0]],
     index=pd.Index(["007", "NA"], name="id"),
     columns=["a", "b", "c"],
 )
-LONG = {"index": ["site", "nm"], "value": "level"}
+LONG = {"index": ["site", "nm"], "value": "level", "absent": "zero"}
 
 
 @pytest.fixture
@@ -34,6 +37,9 @@ def read(tmp_path):
         "# exported, by hand\n id , a, b, c,\n007 , 1.5, 1200, NaN,\nNA, 0.25, 3, 4,\n",
         ",id,a,b,c\n,007,1.5,1200,\n,NA,0.25,3,4\n",
         "id,a,b,c\n007,1.5,1200,\nNA,0.25,3,4\nTotal,1.75,1203,4\n",
+        "id      a      b    c\n007  1.50   1200   NA  \n NA  0.25      3    4\n",
+        "Run Date:\t10:22, 6/1\nModel: F-7000, new\n\nData\nid,a,b,c\n007,1.5,1200,\nNA,0.25,3,4\n",
+        "Operator,Ann,,\n,,,\nid,a,b,c\n007,1.5,1200,\nNA,0.25,3,4\n",
         '"a" "b" "c"\n"007" 1.5 1200 NA\n"NA" 0.25 3 4\n',
     ],
 )
@@ -75,6 +81,14 @@ def test_a_bare_matrix_loses_no_row_or_column(tmp_path, rng):
         ("id,a\nx,1\nx,2\n", "repeated", {"row_labels": True}, [[1], [2]]),
         ("by,me,\nid,a,b\nx,1,2\n", "skip_rows=", {"skip_rows": 1}, [[1, 2]]),
         (
+            '"","i","j","n"\n"1",1,1,5\n"2",2,1,0\n"3",1,2,3\n"4",2,2,7',
+            "long table",
+            {"index": ["i", "j"], "value": "n"},
+            [[5, 3], [0, 7]],
+        ),
+        ("a,b,x\nu,v,1\nu,w,2\n", "row_labels=", {"row_labels": ["a", "b"]}, [[1], [2]]),
+        ("id,a,b\nunit,mg,mg\nx,1,2\n", "header=2", {"header": 2}, [[1, 2]]),
+        (
             "1,1,.5\n1,2,.1\n2,1,.7\n2,2,.2\n",
             "long table",
             {"index": [0, 1], "value": 2},
@@ -96,6 +110,8 @@ def test_ambiguity_names_the_option_that_settles_it(read, text, cause, options, 
         ("id;a;b\nx;1,5;2.5\n", "decimal mark"),
         ("a,b\n.5,1\n.2,2\noops,3\n", "'oops' among numbers"),
         ("id,a,b\n", "no rows"),
+        ("n.d.,2.5\n3.5,4.5\n1.5,0.5", "'n.d.'"),
+        ("1 2 3\n4 5 6\n7 8 9\n1 2", "'1 2' has 2 cells"),
         ("1,oops,3\n4,5,6\n", "could be labels or data"),
     ],
 )
@@ -171,7 +187,7 @@ def test_label_order_and_several_values():
             "y": [3, 4],
         }
     )
-    x = from_long(frame.set_index("dose"), ["dose", "well"], ["x", "y"])
+    x = from_long(frame.set_index("dose"), ["dose", "well"], ["x", "y"], absent="zero")
     labels = [x[mode].values.tolist() for mode in x.dims]
     assert labels == [["low", "high"], ["A2", "A10"], ["x", "y"]]
     assert x.data.todense().tolist() == [[[2, 4], [0, 0]], [[0, 0], [1, 3]]]
@@ -235,3 +251,80 @@ def test_another_spelling_of_a_label_is_neither_split_nor_merged_unasked(read, o
 
 def test_two_encodings_of_an_accent_are_one_label(read):
     assert read("site,nm,level\ncaf\u00e9,1,5\ncafe\u0301,2,6\n", **LONG).shape == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "rows", "columns"),
+    [
+        (",ctl,ctl\n,250,300\na,1.5,2\nb,3.0,4", {}, ["a", "b"], [("ctl", 250), ("ctl", 300)]),
+        (",s1\n400,5.5\n410,7.5\n420,9.5", {}, [400, 410, 420], ["s1"]),
+        (",s1\na,5\nb,7\nc,9", {"header": True}, ["a", "b", "c"], ["s1"]),
+        ("id,ctl,ctl\na,1,2\nb,3,4\n", {}, ["a", "b"], ["ctl", "ctl"]),
+        ("k,l,x,y,z\nu,v,1,2,3\nu,w,4,5,6\n", {}, [("u", "v"), ("u", "w")], ["x", "y", "z"]),
+        ("nm;a\n950;0,5\n1.000;1,5\n", {"row_labels": True}, [950, 1000], ["a"]),
+    ],
+)
+def test_labels_are_neither_lost_nor_taken_for_data(read, text, options, rows, columns):
+    frame = read(text, **options)
+    assert (frame.index.tolist(), frame.columns.tolist()) == (rows, columns)
+
+
+def test_labels_take_the_decimal_mark_of_the_values(read):
+    x = read("site;nm;level\na;950;0,5\na;1.000;1,5", **LONG)
+    assert (x.nm.values.tolist(), x.values.tolist()) == ([950, 1000], [[0.5, 1.5]])
+    with pytest.raises(OptionError, match=r"'1\.000' in the labels"):
+        read("site;nm;level\na;950;5\na;1.000;15", **LONG)
+
+
+def test_a_sheet_keeps_the_types_of_its_cells(tmp_path):
+    days = [datetime.datetime(2024, 2, 1), datetime.datetime(2024, 1, 2)]
+    book = openpyxl.Workbook()
+    for row in (["day", "a", "b"], [days[0], 1.234, "2,5"], [days[1], True, 4]):
+        book.active.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    frame = ntdlab.read(path)
+    assert (frame.index.tolist(), frame.values.tolist()) == (days, [[1.234, 2.5], [1, 4]])
+    by_day = ntdlab.read(path, index=["day", "a"], value="b", absent="zero")
+    assert by_day.indexes["day"].tolist() == days[::-1]
+
+
+def test_cells_without_a_row_are_never_quietly_zeros(read):
+    text, columns = "site,nm,level\na,1,2\nb,2,4\n", {"index": ["site", "nm"], "value": "level"}
+    with pytest.warns(UserWarning, match="2 of the 4 cells have no row"):
+        assert read(text, **columns).data.todense().tolist() == [[2, 0], [0, 4]]
+    gaps = read(text, **columns, absent="missing")
+    assert ntdlab.decompose(gaps, "nmf", 1).n_missing == 2
+
+
+def test_what_was_left_out_is_on_record(read):
+    with taking_notes() as notes:
+        x = read("Study\nid,a,b,note\nx,1,2,ok\ny,3,4,ok\nTotal,4,6,\n", drop="note")
+    assert describe(x, notes).split("\n  ") == [
+        *("2 x 2", "id: x, y", "column: a, b"),
+        "Left out above the table: 'Study'.",
+        "Left out the columns 'note'.",
+        "Left out the row 'Total', which is the sum of the others.",
+    ]
+
+
+def test_an_error_carries_its_options_and_leaves_the_files_words_alone(read):
+    with pytest.raises(OptionError) as caught:
+        read("a header={x},7,2\ny,1,5\n")
+    assert caught.value.options == ["header", "skip_rows"]
+    typed = str(caught.value.prefixed("dataset."))
+    assert "'a header={x}'" in typed and "give dataset.header=True" in typed
+
+
+def test_a_long_table_takes_under_three_times_its_size(tmp_path, rng):
+    cells = np.unravel_index(rng.permutation(600_000)[:150_000], (300, 100, 20))
+    table = pd.DataFrame(dict(zip(["site", "nm", "day"], cells, strict=True)))
+    table["level"] = rng.random(len(table)).round(6)
+    table.to_csv(path := tmp_path / "long.csv", index=False)
+    options = LONG | {"index": ["site", "nm", "day"]}
+    x = ntdlab.read(path, **options)  # across many blocks, and with everything imported
+    np.testing.assert_array_equal(x.data.todense()[cells], table["level"])
+    tracemalloc.start()
+    ntdlab.read(path, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * path.stat().st_size
