@@ -36,10 +36,23 @@ dask:
 
 # Scoring
 holdout: 0.0     # the share of cells to hide from the fit and score it on
+hide:            # in which shape
+  pattern: auto  # like the real gaps; or cells, gaps, block, fibre, slice
+  mode: null
 selection:       # for model.rank=auto
   method: null
   ranks: null
   share: null
+  pattern: null
+trust:           # checks of the fit, each with a table and a picture
+  mode: null     # the samples' mode, by number or name; by default dataset.sample_mode
+  residuals: true
+  core_consistency: true
+  leverage: false
+  split_half: false
+  bootstrap: 0   # how many resamples
+  consensus: 0   # how many starts
+  new_samples: null  # a file of new samples, to score as outliers
 metrics: {}      # metrics.NAME=module.function, called with (fit, data)
 best_by: null    # the metric that picks a sweep's best job
 maximize: null   # whether more of it is better; null knows the built-in metrics, and else says no

@@ -50,6 +50,25 @@ class Selection:
     method: str | None
     ranks: Any
     share: float | None
+    pattern: str | None = None
+
+
+@dataclass
+class Hide:
+    pattern: str = "auto"
+    mode: Any = None
+
+
+@dataclass
+class Trust:
+    mode: Any = None
+    residuals: bool = True
+    core_consistency: bool = True
+    leverage: bool = False
+    split_half: bool = False
+    bootstrap: int = 0
+    consensus: int = 0
+    new_samples: str | None = None
 
 
 @dataclass
@@ -96,6 +115,8 @@ class Config:
     redraw: str | None
     repeat: str | None
     resume: bool
+    hide: Hide = field(default_factory=Hide)
+    trust: Trust = field(default_factory=Trust)
     experiment: dict[str, Any] = field(default_factory=dict)
 
 

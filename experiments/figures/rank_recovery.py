@@ -17,8 +17,10 @@ from .claims import Claim, Tables
 
 TITLE = "Richardson: selecting the rank, under noise"
 MODELS = {"CP": "ntf", "Tucker": "ntd"}
-METHODS = ("curvature", "holdout")
+METHODS = ("auto", "curvature", "holdout")
 RANKS = range(1, 11)
+MAX_ITER = 300
+"""Tucker fits to noiseless data crawl on long after the choice is made."""
 LOW_NOISE, OFTEN = 0.2, 0.8
 
 
@@ -42,9 +44,9 @@ def plant(kind: str, shape: Sequence[int], noise: float, seed: int) -> tuple[np.
 
 def choose(x: np.ndarray, kind: str, method: str) -> tuple[Any, bool]:
     """Return a method's rank, and whether it is clear. Curvature scans Tucker a mode at a time."""
-    options = {"method": method, "allow_negative": True, "progress": False}
+    options = {"method": method, "allow_negative": True, "progress": False, "max_iter": MAX_ITER}
     if (kind, method) != ("Tucker", "curvature"):
-        choice = ntdlab.select_rank(x, MODELS[kind], RANKS, **options)
+        choice = ntdlab.select_rank(x, MODELS[kind], None if method == "auto" else RANKS, **options)
         return choice.rank, choice.clear
     scans = (
         [tuple(r if n == mode else None for n in range(3)) for r in RANKS] for mode in range(3)
@@ -81,7 +83,7 @@ def draw(stored: Stored) -> Figure:
     page, settings = plots.figure(9, 3.6), stored.settings
     by_model = stored["shares"].groupby("model")
     for ax, (model, shares) in zip(page.subplots(1, 2, sharey=True), by_model, strict=True):
-        for marker, (method, own) in zip("os", shares.groupby("method"), strict=True):
+        for marker, (method, own) in zip("Dos", shares.groupby("method"), strict=True):
             ax.plot(own.noise.map("{:g}".format), 100 * own.found, f"{marker}-", label=method)
         ax.set(title=model, xlabel="norm of the noise / norm of the signal", ylim=(-3, 103))
         ax.legend(loc="lower left")
@@ -110,7 +112,8 @@ def _claim(method: str, trials: pd.DataFrame) -> Claim:
         f"`{method}` finds a planted rank",
         slides if method == "curvature" else "None: this method is ours.",
         "\n".join(lines),
-        "Planted ranks are 2 to 6 (CP) and 2 to 4 per mode (Tucker), sought among 1 to 10. Noise "
-        "is Gaussian, relative to the signal in norm. A Tucker rank counts if all modes are right.",
+        "Planted ranks are 2 to 6 (CP) and 2 to 4 per mode (Tucker), sought among 1 to 10, or by "
+        f"`auto` as far as it likes, with at most {MAX_ITER} iterations a fit. Noise is Gaussian, "
+        "relative to the signal in norm. A Tucker rank counts if all modes are right.",
         checks,
     )

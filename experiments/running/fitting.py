@@ -25,6 +25,7 @@ from ..tracking.tracker import Tracker
 from ..tracking.user_code import source_files
 from . import diagnostics, interrupts, outputs
 from .clock import warm_up
+from .fit_tables import write_tables
 from .monitor import Monitor
 from .placement import placed
 from .preflight import check_settings
@@ -57,7 +58,8 @@ def fit_into(
     run.tags |= {"data_hash": data.hash, "fingerprint": fingerprint(config, data)}
     earlier = run.fit if (run.folder / "fit.npz").exists() else None
     if config.holdout:
-        held = selection.holdout(data.x, config.holdout, config.seed, data.mask, options["absent"])
+        arguments = config.holdout, config.seed, data.mask, options["absent"]
+        held = selection.holdout(data.x, *arguments, **asdict(config.hide))
         options["mask"] = held.mask
     with ExitStack() as stack:
         x = stack.enter_context(placed(data.x, config))
@@ -81,12 +83,12 @@ def fit_into(
         if killed and interrupts.TIME_LIMIT in signals:
             run.tags["stopped_by"] = "time limit"
         try:
-            diagnostics.write_tables(fit, run.folder, data.reading)
+            write_tables(fit, run.folder, data.reading, data.sample_mode)
             run.metrics |= outputs.scores(fit, config, data, held)
             if config.pictures:
                 outputs.draw(fit, config, data, run.folder)
             if not killed:
-                diagnostics.diagnose(fit, monitor.starts, config, data, run)
+                diagnostics.diagnose(fit, monitor.starts, config, data, held, run)
         except Exception as error:
             error.add_note(f"the fit itself is saved in {shown(run.folder)}")
             raise

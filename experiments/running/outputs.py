@@ -13,10 +13,17 @@ from ..config.targets import metric_function
 from ..datasets import Data
 
 MOST_BASIS_IMAGES = 60
-HIGHER_IS_BETTER = ("stability", "core_consistency", "psnr", "congruence")
+HIGHER_IS_BETTER = (
+    "stability",
+    "core_consistency",
+    "split_half",
+    "consensus",
+    "psnr",
+    "congruence",
+)
 METRICS = (
     *("holdout_error", "relative_error", *HIGHER_IS_BETTER),
-    *("holdout_loss", "loss", "iterations", "seconds"),
+    *("baseline_error", "holdout_loss", "bootstrap_width", "loss", "iterations", "seconds"),
 )
 
 
@@ -33,6 +40,7 @@ def scores(
     }
     if held is not None:
         found["holdout_error"] = held.error(fit)
+        found["baseline_error"] = held.baseline_error
         if config.loss.name != "ls":
             found["holdout_loss"] = held.loss(fit)
     if data.factors is not None and fit.model.has_weights:
@@ -82,6 +90,10 @@ def possible_metrics(config: Config, data: Data) -> list[str]:
         "psnr": data.clean is not None,
         "congruence": data.factors is not None,
         "stability": config.restarts > 1,
+        "baseline_error": config.holdout,
+        "split_half": config.trust.split_half,
+        "consensus": config.trust.consensus,
+        "bootstrap_width": config.trust.bootstrap,
     }
     blocks = (*range(len(data.x.shape)), "core")
     built_in = [name for name in METRICS if applies.get(name, True)]

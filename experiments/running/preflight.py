@@ -10,7 +10,7 @@ from ntdlab.fit import Fit
 
 from ..config.arguments import chosen, decompose_options
 from ..config.compose import Job
-from ..config.schema import Config
+from ..config.schema import Config, Hide
 from ..datasets import Data
 from .outputs import METRICS, possible_metrics
 
@@ -21,6 +21,11 @@ def check_settings(config: Config) -> None:
     """Refuse settings that no data could make right."""
     if config.model.rank is None:
         raise ValueError("this dataset has no default rank: give model.rank, a number or auto")
+    for name in ("bootstrap", "consensus"):
+        if (count := getattr(config.trust, name)) < 0 or count == 1:
+            raise ValueError(f"trust.{name} is a count of at least 2, or 0 for none; got {count}")
+    if not config.holdout and config.hide != Hide():
+        raise ValueError("hide shapes the cells that holdout hides: add holdout=0.1")
     for name in config.metrics:
         if name in METRICS + _TABLE_COLUMNS or name.startswith("sparseness_"):
             raise ValueError(f"ntdlab uses the name {name} itself: give metrics.{name} another")

@@ -10,6 +10,7 @@ from ..config.schema import Config, as_settings, targets
 from ..datasets import Data
 from ..tracking.runs import Run, shown
 from ..tracking.user_code import source_files
+from .diagnostics import VERDICTS
 from .fitting import fit_into
 from .parent_run import Command
 
@@ -32,7 +33,7 @@ def run_single(config: Config, data: Data, name: str, command: Command) -> None:
         )
     for key, value in run.metrics.items():
         print(f"{key:18} {value:.6g}")
-    for key in run.tags.keys() & {"chosen_rank", "outliers"}:
+    for key in (key for key in VERDICTS if key in run.tags):
         print(f"{key:18} {run.tags[key]}")
 
 

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from textwrap import wrap
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -87,3 +88,10 @@ def plain(label: Any, most: int = 60) -> str:
     if len(text) > most:  # Long names often differ only at the end.
         text = f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
     return text.replace("$", r"\$")
+
+
+def heading(page: Figure, text: str) -> None:
+    """Title a figure with text that may hold users' labels, wrapped to its width."""
+    letters = int(13 * page.get_figwidth())
+    lines = (part for line in text.splitlines() for part in wrap(line, letters))
+    page.suptitle("\n".join(plain(line, letters) for line in lines))

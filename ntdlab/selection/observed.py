@@ -1,19 +1,53 @@
 """The observed cells of any data, and a fit beside them, without making sparse data dense."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, to_host
+from ..algebra.arrays import Array, Blocks, other_axes, to_host
 from ..fit import Fit
 from ..storage.dense import Tiled
+from ..storage.entries import Entries
 from ..storage.labels import aligned
-from ..storage.observations import Observations, as_array, as_data
+from ..storage.observations import Observations, Storage, as_array, as_data
 from ..storage.sparse_input import is_sparse
 from ..storage.tile import Tile
 
 Region = tuple[slice, ...]
+Cellwise = Callable[[Array, Array], Array]
+"""A function of the data and the model, cell by cell."""
+
+FLOOR = 1e-3
+"""Under KL a prediction of zero for a positive cell costs infinitely much, so it counts as this
+share of the data's typical value. Our choice: about 7 nats for a count that was thought impossible.
+"""
+
+
+class _Beta:
+    def __init__(self, beta: float) -> None:
+        self.beta = beta
+
+    def value(self, x: Array, m: Array) -> Array:
+        from scipy.special import kl_div
+
+        b = self.beta
+        if b in (1, 2):
+            return kl_div(x, m) if b == 1 else (x - m) ** 2 / 2
+        if b == 0:
+            return x / m - np.log(x / m) - 1
+        return (x**b + (b - 1) * m**b - b * x * (m + 1e-300) ** (b - 1)) / (b * (b - 1))
+
+    def derivative(self, x: Array, m: Array) -> Array:
+        return (m - x) * (m + 1e-150) ** (self.beta - 2)
+
+
+def loss_of(fit: Fit) -> Any:
+    """Return the fit's loss, with its value and derivative cell by cell."""
+    from ..losses.beta import as_beta
+
+    return _Beta(as_beta(fit.settings["loss"]))
 
 
 def data_of(fit: Fit, x: Any, mask: Any) -> Observations:
@@ -48,9 +82,85 @@ def model_at(fit: Fit, cells: Array) -> Array:
     return fit.model.network.at(_parts(fit), cells)
 
 
-def squares_by_slice(fit: Fit, mode: int) -> Array:
-    """Return the sum of the model's squares in each slice along ``mode``, in float64."""
-    return fit.model.network.squares_by_slice(_parts(fit), mode)
+def squared_error(x: Array, model: Array) -> Array:
+    """Return ``(x - model)^2``."""
+    return (x - model) ** 2
+
+
+def pearson(fit: Fit) -> Cellwise:
+    """Return the squared Pearson residual of the fit's loss, ``(m - x) dloss/dm``.
+
+    That is ``(x - m)^2 / V(m)`` for the variance function that the loss assumes: 1 under least
+    squares and ``m`` under KL. Unlike the deviance, its mean does not depend on the size of ``m``
+    (McCullagh & Nelder, Generalized Linear Models, 1989).
+    """
+    derivative = loss_of(fit).derivative
+    return lambda x, model: (model - x) * derivative(x, model)
+
+
+def floored(function: Cellwise, typical: float) -> Cellwise:
+    """Return ``function`` with the model at least `FLOOR` of ``x`` or of the ``typical`` value."""
+
+    def safe(x: Array, model: Array) -> Array:
+        # Losses take a positive model, so it stays far below the data even where that is zero.
+        lowest = FLOOR * np.clip(x, 1e-30 * typical, typical)
+        return function(x, np.where(model < 0, model, np.maximum(model, lowest)))
+
+    return safe
+
+
+def typical_value(data: Observations) -> float:
+    """Return the mean magnitude of the observed cells."""
+    return data.summary.mass / data.summary.count
+
+
+def sums_by_slice(fit: Fit, storage: Storage, mode: int, functions: list[Cellwise]) -> Array:
+    """Return each function's weighted sum over the observed cells of each slice, in one pass."""
+    shape = storage.shape
+    sums = np.zeros((len(functions), shape[mode]))
+    if isinstance(storage, Entries):
+        model, index = model_at(fit, storage.cells), storage.cells[mode]
+        for row, function in zip(sums, functions, strict=True):
+            listed = weights_of(storage) * function(storage.values, model)
+            if storage.background:
+                # Count every cell as a zero, then put the listed ones right.
+                row += storage.background * sums_at_zero(fit, mode, function)
+                listed -= storage.background * function(np.zeros_like(model), model)
+            row += np.bincount(index, listed, shape[mode])
+        return sums
+    for region, values, weights in tiles(storage):
+        model, seen = model_in(fit, region), weights > 0
+        for row, function in zip(sums, functions, strict=True):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                cells = np.where(seen, weights * function(values.astype(float), model), 0)
+            row[region[mode]] += cells.sum(other_axes(len(shape), mode))
+    return sums
+
+
+def sums_at_zero(fit: Fit, mode: int, function: Cellwise) -> Array:
+    """Return the sum of ``function(0, model)`` over each slice, without forming the model.
+
+    The losses that sparse data allows are quadratics in the model at a zero, ``a + b m + c m^2``,
+    and a network gives its sums and its sums of squares in closed form.
+    """
+    network, parts, shape = fit.model.network, _parts(fit), fit.model.shape
+    at = function(np.zeros(4), np.arange(1.0, 5))
+    c = (at[2] - 2 * at[1] + at[0]) / 2
+    b = at[1] - at[0] - 3 * c
+    a = at[0] - b - c
+    if not np.isclose(a + 4 * b + 16 * c, at[3]):
+        raise ValueError("this loss has no closed form over the zeros of sparse data")
+    key, axis = (mode, network.mode_axis) if mode in parts else ("core", mode)
+    totals = (network.totals(parts, key) * parts[key]).sum(other_axes(parts[key].ndim, axis))
+    # Rounding in the coefficients must not be multiplied by the number of cells, or by the units.
+    a, b, c = (0.0 if abs(v) < 1e-9 * abs(at).max() else v for v in (a, b, c))
+    cells = float(prod(shape) // shape[mode])
+    return a * cells + b * totals + c * network.squares_by_slice(parts, mode)
+
+
+def weights_of(storage: Entries) -> Array:
+    """Return the weight of each listed cell."""
+    return np.ones(len(storage.values)) if storage.weights is None else storage.weights
 
 
 def _parts(fit: Fit) -> Blocks:

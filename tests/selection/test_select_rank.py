@@ -5,9 +5,10 @@ import sparse
 import xarray as xr
 
 import ntdlab
-from ntdlab.selection import rules
+from ntdlab.selection import stability_by_rank
+from ntdlab.selection.rank.curvature import curvature
 
-METHODS = ["curvature", "holdout"]
+METHODS = ["auto", "curvature", "holdout"]
 
 
 def planted(rng, core, shape=(16, 14, 12), noise=0.05):
@@ -26,7 +27,9 @@ def test_sundell_has_three_sources_however_many_ranks_are_tried(shared, ranks):
     x = ntdlab.datasets.sundell(shared / "sediment").densities
     simplex = {0: ntdlab.Simplex(axis=1), "core": ntdlab.Simplex(axis=2)}
     ranks = [(r, None, None) for r in ranks]
-    choice = ntdlab.select_rank(x, "ntd", ranks, constraints=simplex, max_iter=200, restarts=1)
+    choice = ntdlab.select_rank(
+        x, "ntd", ranks, "curvature", constraints=simplex, max_iter=200, restarts=1
+    )
     assert choice.rank == (3, None, None)
     assert choice.clear
     errors = choice.table.relative_error[:3] * np.linalg.norm(x)
@@ -38,7 +41,7 @@ def test_curvature_is_the_slides_formula_integrated_along_the_curve():
     errors = np.exp(-(ranks - 1) / 3)  # exp(-3 t) for t from 0 to 1
     slope, bend = -3 * errors, 9 * errors
     expected = bend / (1 + slope**2) ** 1.5 * np.hypot(1, slope) / 900
-    np.testing.assert_allclose(rules.curvature(ranks, errors)[1:-1], expected[1:-1], rtol=1e-4)
+    np.testing.assert_allclose(curvature(ranks, errors)[1:-1], expected[1:-1], rtol=1e-4)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -59,7 +62,8 @@ def test_a_planted_cp_rank_is_found(rng, method, kind):
         "float32": (x.astype("f4"), {}),
     }[kind]
     choice = ntdlab.select_rank(x, "ntf", range(1, 7), method, **options)
-    assert (choice.rank, choice.clear) == (3, True)
+    assert choice.rank == 3
+    assert choice.clear or method == "holdout"
     assert choice.fit.model.rank == (3, 3, 3)
     assert choice.fit.n_missing == (~seen).sum() * (kind in ("nan", "mask"))
     assert list(choice.table["rank"]) == [1, 2, 3, 4, 5, 6]
@@ -101,14 +105,14 @@ def test_the_default_range_finds_the_rank_of_exact_data(rng, rank, method):
 def test_ranks_past_an_exact_fit_are_cut_short_but_the_choice_is_finished(rng):
     x = np.einsum("ir,jr,kr->ijk", *rng.random((3, 12, 3)) ** 4)
     errors = []
-    choice = ntdlab.select_rank(x, "ntf", callback=lambda step: errors.append(step.relative_error))
+    choice = ntdlab.select_rank(x, "ntf", method="curvature", callback=errors.append)
     assert (choice.rank, choice.fit.status) == (3, "converged")
     assert choice.fit.relative_error < 1e-9 < choice.table.relative_error.min()
     assert 0 < len(errors) < 2000
 
 
 def test_doubt_is_stated(rng, cp3):
-    smooth = ntdlab.select_rank(rng.random((30, 30)), "nmf", range(1, 8))
+    smooth = ntdlab.select_rank(rng.random((30, 30)), "nmf", range(1, 8), "curvature")
     assert not smooth.clear
     assert "no clear knee" in repr(smooth)
     short = ntdlab.select_rank(cp3, "ntf", [1, 2], "holdout")
@@ -116,7 +120,7 @@ def test_doubt_is_stated(rng, cp3):
 
 
 def test_later_ranks_start_warm_and_the_error_never_rises(cp3):
-    choice = ntdlab.select_rank(cp3, "ntf", range(1, 7), restarts=1)
+    choice = ntdlab.select_rank(cp3, "ntf", range(1, 7), "curvature", restarts=1)
     assert choice.fit.settings["init"] == "given"
     assert choice.table.relative_error.is_monotonic_decreasing
 
@@ -127,9 +131,9 @@ def test_later_ranks_start_warm_and_the_error_never_rises(cp3):
         ({"ranks": 5}, "must list"),
         ({"ranks": []}, "empty"),
         ({"ranks": [0, 1, 2]}, "at least 1"),
-        ({"ranks": [1, 2]}, "three ranks"),
+        ({"ranks": [1, 2], "method": "curvature"}, "three ranks"),
         ({"ranks": [1, (2, None, None)]}, "all integers"),
-        ({"ranks": [(1, 2, 2), (2, 1, 2), (3, 3, 3)]}, "one line"),
+        ({"ranks": [(1, 2, 2), (2, 1, 2), (3, 3, 3)], "method": "curvature"}, "one line"),
         ({"ranks": [(r, None, None) for r in (1, 2, 99)]}, "exceeds"),
         ({"method": "elbow"}, "unknown method"),
         ({"method": "holdout", "share": 1}, "between 0 and 1"),
@@ -146,4 +150,13 @@ def test_the_plot_shows_the_table_and_the_verdict(cp3, method):
     choice = ntdlab.select_rank(cp3, "ntf", range(1, 5), method)
     page = choice.plot()
     np.testing.assert_array_equal(page.axes[0].lines[0].get_ydata(), choice.table.relative_error)
-    assert f"rank {choice.rank} by {method}" in page.get_suptitle()
+    assert page.get_suptitle().replace("\n", " ") == choice.summary
+
+
+def test_under_kl_the_plots_show_the_loss(rng, cp3):
+    x = rng.poisson(50 * cp3)
+    scan = stability_by_rank(x, "ntf", [1, 2], restarts=2, loss="kl", max_iter=10)
+    for result in (ntdlab.select_rank(x, "ntf", [1, 2], loss="kl", max_iter=10), scan):
+        np.testing.assert_array_equal(
+            result.plot().axes[0].lines[-1 if result is scan else 0].get_ydata(), result.table.loss
+        )

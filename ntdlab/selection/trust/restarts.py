@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..algebra.arrays import Array
-from ..api import decompose
-from ..checks.arguments import whole_number
-from ..fit import Fit
-from ..metrics import congruence_matrix, match_components
-from ..storage.observations import as_array
-from .rank_path import Rank, as_ranks, capped, rank_limits, repeating
+from ...algebra.arrays import Array
+from ...api import decompose
+from ...checks.arguments import whole_number
+from ...fit import Fit
+from ...storage.observations import as_array
+from ..matching import Columns, Match, component_sets, match, name_of, tables_of
+from ..rank.ranks import Rank, as_ranks, capped, rank_limits
+from ..refitting import quietly
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
 class Stability:
     """Fits of one model to the same data, each compared with the one of least loss.
 
-    A CP component is matched in all its modes at once, and scores the product of their cosines.
-    The columns of a Tucker model are matched mode by mode, as are a train's two end carriages.
+    A CP or Tucker-1 component is matched in all its blocks at once, and scores the product of their
+    cosines. Other Tucker models are matched mode by mode, as are the two end cores of a train.
     """
 
     fits: Sequence[Fit]
@@ -55,7 +56,7 @@ class Stability:
             "restart": range(len(self.fits)),
             "relative_error": [fit.relative_error for fit in self.fits],
             "loss": [fit.loss for fit in self.fits],
-            "match": np.hstack([scores for _, scores in self._matches.values()]).mean(axis=1),
+            "match": [np.hstack([m.scores for m in own]).mean() for own in self._matches],
         }
         return pd.DataFrame(columns)
 
@@ -64,60 +65,45 @@ class Stability:
         """A row per component of ``best.normalized()``: its mean and least match in the others."""
         import pandas as pd
 
-        rows = [
-            ("all" if len(modes) > 1 else self.best.modes[modes[0]].name, k, own.mean(), own.min())
-            for modes, (_, scores) in self._matches.items()
-            for k, own in enumerate(np.delete(scores, self._best, axis=0).T)
-        ]
+        rows = []
+        for number, blocks in enumerate(self._sets[self._best]):
+            name = "all" if len(blocks) > 1 else name_of(self.best, *blocks)
+            scores = np.delete([own[number].scores for own in self._matches], self._best, axis=0)
+            rows += [(name, k, own.mean(), own.min()) for k, own in enumerate(scores.T)]
         return pd.DataFrame(rows, columns=["mode", "component", "match", "least"])
 
     def aligned(self, mode: int | str) -> Array:
         """Return a mode's normalised factors, (restarts, size, rank), in the order of `best`."""
         mode = self.best.mode_number(mode)
-        for modes, (orders, _) in self._matches.items():
-            if mode in modes:
-                pairs = zip(self._factors, orders, strict=True)
-                return np.array([factors[mode][:, order] for factors, order in pairs])
-        raise ValueError(f"mode {mode} has no factor matrix whose columns could be aligned")
-
-    @property
-    def matched_modes(self) -> list[int]:
-        """The modes that can be `aligned`."""
-        model = self.best.model
-        modes = range(len(model.shape))
-        if self.best.core is None:
-            return [modes[0], modes[-1]]
-        return [n for n in modes if model.rank[n] is not None]
+        found = [own[mode] for sets in self._aligned for own in sets if mode in own]
+        if not found:
+            raise ValueError(f"mode {mode} has no factor matrix whose columns could be aligned")
+        return np.array(found)
 
     def plot(self) -> "Figure":
         """Draw every component of every restart over that of `best`."""
-        from ..plots.selection import plot_stability
+        from ...plots.components import plot_overlay
 
-        return plot_stability(self)
+        others = [tables_of(self.best, sets) for sets in self._aligned]
+        title = f"{self}\nthe best fit in blue, the others in orange"
+        return plot_overlay(others.pop(self._best), others, title)
 
     @property
     def _best(self) -> int:
         return int(np.argmin([fit.loss for fit in self.fits]))
 
     @cached_property
-    def _factors(self) -> list[dict[int, Array]]:
-        rows = self.best.model.network.rows
-        normalised = (fit.normalized().factors for fit in self.fits)
-        return [{n: rows(factors[n]) for n in self.matched_modes} for factors in normalised]
+    def _sets(self) -> list[list[Columns]]:
+        return [component_sets(fit) for fit in self.fits]
 
     @cached_property
-    def _matches(self) -> dict[tuple[int, ...], tuple[Array, Array]]:
-        """By the modes that share components, each restart's order of them and their scores."""
-        together, matches = tuple(self.matched_modes), {}
-        for modes in [together] if self.best.model.has_weights else [(n,) for n in together]:
-            sets = [[factors[n] for n in modes] for factors in self._factors]
-            pairs = [match_components(sets[self._best], other) for other in sets]
-            scores = [
-                congruence_matrix(sets[self._best], other)[pair]
-                for other, pair in zip(sets, pairs, strict=True)
-            ]
-            matches[modes] = np.array([order for _, order in pairs]), np.array(scores)
-        return matches
+    def _matches(self) -> list[list[Match]]:
+        return [list(map(match, self._sets[self._best], sets)) for sets in self._sets]
+
+    @property
+    def _aligned(self) -> list[list[Columns]]:
+        pairs = zip(self._matches, self._sets, strict=True)
+        return [list(map(Match.apply, matches, sets)) for matches, sets in pairs]
 
     def __repr__(self) -> str:
         errors = self.table["relative_error"]
@@ -135,17 +121,21 @@ class StabilityByRank:
 
     @property
     def table(self) -> "pd.DataFrame":
-        """A row per rank: the best relative_error, and as stability `Stability.score`."""
+        """A row per rank: the best relative_error and loss, and as stability `Stability.score`."""
         import pandas as pd
 
-        rows = [(rank, own.best.relative_error, own.score) for rank, own in self.by_rank.items()]
-        return pd.DataFrame(rows, columns=["rank", "relative_error", "stability"])
+        rows = [
+            (rank, own.best.relative_error, own.best.loss, own.score)
+            for rank, own in self.by_rank.items()
+        ]
+        return pd.DataFrame(rows, columns=["rank", "relative_error", "loss", "stability"])
 
     def plot(self) -> "Figure":
-        """Draw the stability beside the error, against the rank."""
-        from ..plots.selection import plot_stability_by_rank
+        """Draw the stability beside the loss, against the rank."""
+        from ...plots.ranks import plot_stability_by_rank
 
-        return plot_stability_by_rank(self)
+        starts = [own.table for own in self.by_rank.values()]
+        return plot_stability_by_rank(self.table, starts, next(iter(self.by_rank.values())).best)
 
     def __repr__(self) -> str:
         return str(self.table.to_string(index=False, float_format="{:.4g}".format))
@@ -160,7 +150,7 @@ def stability(
     seeds = np.random.SeedSequence(seed).generate_state(whole_number(restarts, "restarts", least=2))
     fits: list[Fit] = []
     for own in seeds:
-        with repeating(bool(fits)):
+        with quietly():
             fits.append(decompose(x, model, rank, seed=int(own), **options))
     return Stability(fits)
 

@@ -1,0 +1,1 @@
+"""Hiding cells from a fit, and scoring it on them."""

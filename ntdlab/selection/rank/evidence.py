@@ -1,0 +1,238 @@
+"""The default way to choose a rank, which weighs four kinds of evidence. The rule is our own.
+
+1. The likelihood finds the rank after which components gain no more than noise would.
+2. The noise edge counts singular values, where the data is complete and its noise even.
+3. Real data seldom has such a floor. Its candidates are the knees of the log loss, and stability
+   across starts decides among them.
+4. Held-out cells decide where a gain rests on a few cells, which may be outliers.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..matching import component_sets, least_match, match
+from .curvature import SHARP, log_gains, log_knees
+from .held_out import PATIENCE, HeldOut
+from .likelihood import HIDDEN, Likelihood
+from .noise_edge import Spectrum
+from .path import EXACT, RankPath
+from .ranks import MOST_CANDIDATES, Rank, Verdict, entries, neighbours
+
+FIRST_TOP = 10
+"""With no floor in sight, the path ends at this many ranks if it has passed a sharp knee."""
+NEAR = 0.9
+"""A component with this much evidence only just fails to count."""
+STABLE = 0.85
+"""The least factor match score at which two starts count as finding the same components: about a
+cosine of 0.95 in each of three modes."""
+AFTER_KNEE = 4
+"""A gentle knee needs this many ranks after it, since short fits gain unevenly."""
+DECISIVE = 8.0
+"""A stable knee this sharp is clear even with structure left. The amino acids have about 13, and
+no wrong knee in our data had more than 4."""
+FEW_CELLS = 6.0
+"""A gain that rests on fewer cells may be the fit of an outlier; a lone one gives 1."""
+FLAT = 0.93
+"""The cosine with a constant above which a column is flat; uniform random draws have 0.87."""
+LONE, MANY_SLICES = 0.98, 10
+"""A unit column with an entry this large serves one slice alone, if it has that many to serve."""
+
+
+class Evidence:
+    """Chooses along a line of ranks, each larger than the last.
+
+    Args:
+        path: The fits to all the observed cells.
+        likelihood: Compares them.
+        held_out: Makes the search on hidden cells, which is seldom needed.
+    """
+
+    def __init__(
+        self, path: RankPath, likelihood: Likelihood, held_out: Callable[[], HeldOut]
+    ) -> None:
+        self.path, self.likelihood, self._held_out = path, likelihood, held_out
+        self.evidence: dict[Rank, float] = {}
+        self.has_floor = False
+        self._hidden: HeldOut | None = None
+
+    def choose(self, ranks: list[Rank], spectrum: Spectrum | None, try_all: bool) -> Verdict:
+        """Return the verdict on ``ranks``; unless told to ``try_all``, stop once it is plain."""
+        least = max(spectrum.ranks) if spectrum else 0
+        while True:
+            tried = self._extend(ranks, least, try_all)
+            verdict, rests_on = self._read(tried)
+            # Short warm fits may be unconverged, or caught in a local minimum.
+            unsure = [
+                rank
+                for rank in rests_on
+                if rank not in self.path.finished
+                and (rank == verdict.rank or entries(rank).max() >= least)
+            ]
+            if not unsure:
+                break
+            self._finish(unsure[0], tried)
+        self.evidence = {b: self.gain(a, b) for a, b in pairwise(tried)}
+        verdict = self._against_outliers(self._less_nuisance(verdict, tried), tried)
+        return self._against_spectrum(verdict, spectrum, tried) if spectrum else verdict
+
+    def gain(self, smaller: Rank, larger: Rank) -> float:
+        """Return the likelihood's evidence for the ``larger`` rank."""
+        if self.path.is_exact(smaller):
+            return 0.0
+        if self.path.is_exact(larger):
+            return np.inf
+        return self.likelihood.gain(self.path.fits[smaller], self.path.fits[larger]).evidence
+
+    def stability(self, rank: Rank) -> float:
+        """Return how well the fresh starts at ``rank`` agree with the warm one; NaN with none."""
+        fits = self.path.finished.get(rank, [])
+        return min((least_match(fits[0], fresh) for fresh in fits[1:]), default=np.nan)
+
+    def columns(self) -> dict[str, dict[Rank, Any]]:
+        """Return the method's columns of the table."""
+        stability = {rank: self.stability(rank) for rank in self.path.finished}
+        hidden = self._hidden.columns() if self._hidden else {}
+        return {"evidence": self.evidence, "stability": stability} | hidden
+
+    def _extend(self, ranks: list[Rank], least: int, try_all: bool) -> list[Rank]:
+        """Sketch fits along ``ranks`` as far as they can change the verdict; return those ranks."""
+        for count, rank in enumerate(ranks, 1):
+            self.path.sketch(rank)
+            tried = ranks[:count]
+            if try_all or entries(rank).max() < least:
+                continue
+            best = self._most_likely(tried)
+            if self.path.is_exact(best) or count - tried.index(best) > PATIENCE:
+                break
+            if count >= FIRST_TOP and not least and self._is_past_knee(tried):
+                break
+        return tried
+
+    def _is_past_knee(self, tried: list[Rank]) -> bool:
+        """Gains that grow again are the sign of a floor ahead."""
+        gains, knees = log_gains(self.path, tried), log_knees(self.path, tried)
+        return max(knees.values(), default=0) > 2 and gains[-2:].sum() < gains[-4:-2].sum() * 1.1
+
+    def _most_likely(self, tried: list[Rank]) -> Rank:
+        best = tried[0]
+        for rank in tried[1:]:
+            if self.gain(best, rank) > 1:
+                best = rank
+        return best
+
+    def _read(self, tried: list[Rank]) -> tuple[Verdict, list[Rank]]:
+        """Return the verdict on the fits so far, and the ranks whose fits it rests on."""
+        best = self._most_likely(tried)
+        at, knees = tried.index(best), log_knees(self.path, tried)
+        last = self.gain(tried[at - 1], best) if at else np.inf
+        following = max((self.gain(best, rank) for rank in tried[at + 1 :]), default=np.inf)
+        self.has_floor = self.path.is_exact(best) or (
+            best != tried[-1]
+            and (
+                last > SHARP * following or self.likelihood.leaves_even_noise(self.path.fits[best])
+            )
+        )
+        if not self.has_floor:
+            return self._read_knees(tried, knees, best)
+        rests_on = [*tried[:at][-1:], best][::-1]
+        after, before = tried[at + 1 : at + 2], tried[:at][-1:]
+        rivals = (*after, *reversed(knees), *before)
+        if self.path.is_exact(best):
+            doubt = ""
+        elif not at and entries(best).max() > 1:
+            doubt = "it is the smallest rank tried, and a smaller one may do"
+        elif self.likelihood.could_hide(self.path.fits[best], last):
+            doubt = HIDDEN
+        elif following > NEAR:
+            doubt = "the next component is at the edge of the noise"
+        else:
+            doubt = ""
+        return Verdict(best, doubt, rivals), rests_on
+
+    def _read_knees(
+        self, tried: list[Rank], knees: dict[Rank, float], likeliest: Rank
+    ) -> tuple[Verdict, list[Rank]]:
+        """Take the last of the sharpest knees that is stable."""
+        firm = [rank for rank in knees if knees[rank] > SHARP or rank in tried[:-AFTER_KNEE]]
+        sharpest = sorted(firm or knees, key=knees.__getitem__, reverse=True)[:MOST_CANDIDATES]
+        if not sharpest:
+            doubt = "the loss goes on falling, with no knee and no noise floor in the ranks tried"
+            return Verdict(likeliest, doubt, neighbours(likeliest, tried)), [likeliest]
+        decisive = knees[sharpest[0]] > DECISIVE
+        order = sharpest[:1] if decisive else sorted(sharpest, key=tried.index, reverse=True)
+        # Ranks with no fresh start yet pass here, and are read again once they have had one.
+        stable = [rank for rank in order if not self.stability(rank) < STABLE]
+        best = stable[0] if stable else sharpest[0]
+        doubt = "more than noise is left at every rank; these are the knees of the loss"
+        if decisive and self.stability(best) > STABLE and self._is_past_knee(tried):
+            doubt = ""
+        return Verdict(best, doubt, (*sharpest, *neighbours(best, tried))), [best]
+
+    def _finish(self, rank: Rank, tried: list[Rank]) -> None:
+        """Finish the fit at ``rank``; if that gains much, the next rank must build on it."""
+        before, after = self.path.fits[rank], self.path.finish(rank)
+        for larger in tried[tried.index(rank) + 1 :][:1]:
+            lead = before.loss - self.path.fits[larger].loss
+            if before.loss - after.loss > lead / 4 and not self.path.is_exact(rank):
+                self.path.grow(larger, after)
+
+    def _less_nuisance(self, verdict: Verdict, tried: list[Rank]) -> Verdict:
+        """Step back from a last component that is a baseline or an outlier, unlike the others."""
+        at, fit = tried.index(verdict.rank), self.path.fits[verdict.rank]
+        if not (at and fit.model.has_weights and self.has_floor) or self.path.is_exact(tried[at]):
+            return verdict
+        (columns,), (fewer,) = component_sets(fit), component_sets(self.path.fits[tried[at - 1]])
+        is_new = ~np.isin(np.arange(len(fit.core)), match(fewer, columns).order)
+        units = [a / np.linalg.norm(a, axis=0).clip(1e-300) for a in columns.values()]
+        flat = np.all([a.sum(0) > FLAT * len(a) ** 0.5 for a in units], axis=0)
+        lone = np.any([(a.max(0) > LONE) & (len(a) >= MANY_SLICES) for a in units], axis=0)
+        kinds = {"a flat baseline, such as the noise's mean": flat, "one odd slice": lone}
+        for kind, flags in kinds.items():
+            if np.array_equal(flags, is_new):
+                doubt = f"rank {verdict.rank} adds only {kind}"
+                return Verdict(tried[at - 1], doubt, (verdict.rank,))
+        return verdict
+
+    def _against_outliers(self, verdict: Verdict, tried: list[Rank]) -> Verdict:
+        """Let held-out cells decide if some of the chosen components each fit only a few cells."""
+        at = tried.index(verdict.rank)
+        if not at or self.path.is_exact(verdict.rank):
+            return verdict
+        fits = [self.path.fits[rank] for rank in tried[: at + 1]]
+        cells = [self.likelihood.gain(*pair).cells for pair in pairwise(fits)]
+        narrow = sum(count < FEW_CELLS for count in [self.likelihood.cells_behind(fits[0]), *cells])
+        if not narrow:
+            return verdict
+        hidden = self._hidden = self._held_out()
+        best = hidden.best_of([tried[max(at - narrow, 0)], verdict.rank])
+        if not hidden.beats_baseline(best):
+            doubt = "the gains rest on a few cells, and do not carry over to hidden ones"
+            return Verdict(tried[0], doubt, (best,))
+        doubt = f"{narrow} of the components of rank {verdict.rank} fit only a few cells each"
+        return Verdict(best, doubt, (*hidden.losses, *verdict.rivals))
+
+    def _against_spectrum(self, verdict: Verdict, spectrum: Spectrum, tried: list[Rank]) -> Verdict:
+        """No model has a lower rank than its unfoldings; that of a matrix is seldom higher."""
+        count = max(spectrum.ranks)
+        counted = next((rank for rank in tried if entries(rank).max() == count), None)
+        is_matrix = len(spectrum.ranks) == 1
+        if counted is None or counted == verdict.rank:
+            return verdict
+        doubt = f"the likelihood favours {verdict.rank}, and {count} singular values pass the noise"
+        if is_matrix and tried.index(counted) < tried.index(verdict.rank):
+            if reaches(self.path.finish(counted).relative_error, spectrum):
+                return Verdict(counted, doubt, (verdict.rank,))
+        elif tried.index(counted) < tried.index(verdict.rank):
+            return verdict
+        return Verdict(verdict.rank, verdict.doubt or doubt, (counted, *verdict.rivals))
+
+
+def reaches(error: float, spectrum: Spectrum) -> bool:
+    """Whether a nonnegative fit with this error is as good as the signed one, give or take.
+
+    The allowances, a tenth of the error and 1% of the data, are for slow convergence.
+    """
+    return error < max(1.1 * spectrum.error, spectrum.error + 100 * EXACT)

@@ -1,0 +1,1 @@
+"""Checks of how far a fit and its components can be trusted."""
