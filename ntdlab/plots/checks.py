@@ -83,7 +83,7 @@ def _draw_flagged(ax: Axes, places: np.ndarray, series: pd.Series, limit: float)
     ax.plot(places, values, marker, rasterized=len(values) > 1000)
     ax.plot(places[flagged], values[flagged], marker, color=PALETTE[1])
     ax.axhline(limit, color=PALETTE[1], lw=0.7, ls="--")
-    for n in np.argsort(-values)[: np.clip(flagged.sum(), 3, MOST_NAMED)]:
+    for n in np.argsort(-values)[: np.clip(flagged.sum(), 1, MOST_NAMED)]:
         if np.isfinite(values[n]):
             label = plain(series.index[n], 24)
             ax.annotate(label, (places[n], values[n]), (4, 2), textcoords="offset points", size=8)

@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..algebra.products import unfold
 from ..fit import Fit
+from ..result.tables import index_of
 from ..solvers.loop import SOLVE
+from .axes import coordinates, lay_out
 from .styling import PALETTE, figure, plain, style
 
-SHORTEST_LINE = 10
 MOST_BARS = 48
 MOST_LABELS = 24
 MOST_POINTS = 500
+MOST_MAPS = 12
+MANY_ROWS = 300
+SMOOTH = 0.5
+"""The correlation of neighbouring rows above which their order means something."""
 
 
 @style()
@@ -26,34 +30,84 @@ def plot_fit(fit: Fit) -> Figure:
     """Draw the normalised factors, the weights or the core, and the convergence by phase.
 
     A mode left whole shows the core instead, summed over every mode but it and the first with a
-    factor. A tensor train shows a component for each pair of a carriage's two bond indices.
+    factor. Pixels are drawn as a map per component: two modes left whole, or one whose labels
+    form a grid. A tensor train shows a component for each pair of a core's two bond indices.
     """
     normal, order = fit.normalized(), len(fit.modes)
     factored = [n for n, factor in enumerate(normal.factors) if factor is not None]
     with_core = normal.core is not None and len(factored) == order
-    panels = order + with_core + 1
+    maps = _maps(normal, factored)
+    mapped = {mode for modes, _ in maps for mode in modes}
+    panels = order - len(mapped) + len(maps) + with_core + 1
     columns = 2 if panels == 4 else min(3, panels)
     page = figure(4.2 * columns, 3.4 * ceil(panels / columns) + 0.4)
     axes = (page.add_subplot(ceil(panels / columns), columns, n + 1) for n in range(panels))
     for mode, (name, labels) in enumerate(fit.modes):
+        if mode in mapped:
+            continue
         if mode in factored:
             _draw_table(next(axes), fit.factor_table(mode), name, "loading")
         else:
             sums = np.einsum(normal.core, list(range(order)), [mode, factored[0]])
             _draw_table(next(axes), pd.DataFrame(sums, labels), name, "core, summed")
+    for _, table in maps:
+        _draw_map(next(axes), table)
     if with_core:
-        _draw_core(next(axes), normal.core, fit.modes[0].name)
+        _draw_core(
+            next(axes), _sizes(normal) if normal.core.ndim == 1 else normal.core, fit.modes[0].name
+        )
     _draw_convergence(next(axes), fit)
     heading = (plain(line, 25 * columns + 45) for line in str(fit).splitlines()[:2])
     page.suptitle("\n".join(heading))
     return page
 
 
+def _sizes(fit: Fit) -> np.ndarray:
+    """Return the norm of each CP component; a constrained factor holds part of it."""
+    return fit.core * np.prod([np.linalg.norm(factor, axis=0) for factor in fit.factors], axis=0)
+
+
+def _maps(fit: Fit, factored: list[int]) -> list[tuple[tuple[int, ...], pd.DataFrame]]:
+    """Return a map of each of the largest components, if any, with the modes that it shows."""
+    whole = [n for n in range(len(fit.modes)) if n not in factored]
+    if len(whole) == 2 and len(factored) == 1:
+        down, across = (index_of(fit.modes[n], fit.model.shape[n]) for n in whole)
+        if coordinates(down) is not None and coordinates(across) is not None:
+            images = np.moveaxis(fit.core, factored[0], 0)[:MOST_MAPS]
+            tables = [pd.DataFrame(image, down, across) for image in images]
+            return [(tuple(whole), _titled(table, n)) for n, table in enumerate(tables)]
+    for mode in factored:
+        labels = fit.modes[mode].labels
+        if labels is None or labels.nlevels != 2 or not labels.is_unique:
+            continue
+        levels = labels.remove_unused_levels().levels
+        is_grid = all(coordinates(level) is not None for level in levels)
+        if is_grid and len(levels[0]) * len(levels[1]) <= 4 * len(labels):
+            columns = list(fit.factor_table(mode).items())[:MOST_MAPS]
+            return [((mode,), _titled(column.unstack(), n)) for n, column in columns]
+    return []
+
+
+def _titled(table: pd.DataFrame, component: Any) -> pd.DataFrame:
+    table.attrs["title"] = f"component {plain(component, 24)}"
+    return table
+
+
+def _draw_map(ax: Axes, table: pd.DataFrame) -> None:
+    down, across = (_edges(coordinates(index)) for index in table.axes)
+    mesh = ax.pcolormesh(across, down, table.to_numpy(), vmin=0, cmap="viridis", rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax, label="loading", aspect=30, pad=0.02)
+    ax.set(xlabel=plain(table.columns.name, 30), ylabel=plain(table.index.name, 30))
+    ax.set_title(table.attrs["title"])
+    if isinstance(table.index, pd.RangeIndex):  # the rows of an image run downwards
+        ax.invert_yaxis()
+
+
 def _draw_table(ax: Axes, table: pd.DataFrame, name: str, quantity: str) -> None:
     """Draw a (size, components) table in the way that suits its labels and its shape."""
-    index = table.index
-    ordered = index.is_monotonic_increasing or index.is_monotonic_decreasing
-    if index.dtype.kind in "iufM" and ordered and index.is_unique and len(index) >= SHORTEST_LINE:
+    if _are_many_unordered(table):
+        note = _draw_sorted(ax, table, quantity)
+    elif coordinates(table.index) is not None:
         note = _draw_along_axis(ax, table, quantity)
         ax.set_xlabel(plain(name, 40))
     else:
@@ -63,9 +117,38 @@ def _draw_table(ax: Axes, table: pd.DataFrame, name: str, quantity: str) -> None
         ax.legend(title="component", loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
 
 
+def _are_many_unordered(table: pd.DataFrame) -> bool:
+    """Whether these are hundreds of numbered rows, such as cells, that a line would only blur."""
+    if (
+        len(table) < MANY_ROWS
+        or table.shape[1] < 2
+        or not table.index.equals(pd.RangeIndex(len(table)))
+    ):
+        return False
+    centred = np.nan_to_num((table - table.mean()).to_numpy(float))
+    return bool(np.sum(centred[1:] * centred[:-1]) < SMOOTH * np.sum(centred**2))
+
+
+def _draw_sorted(ax: Axes, table: pd.DataFrame, quantity: str) -> str:
+    """Draw each row's shares of the components, with the rows grouped by their largest."""
+    values = table.dropna().to_numpy(float)
+    shares = values / values.sum(1, keepdims=True).clip(1e-300)
+    shares = shares[np.lexsort((-shares.max(1), shares.argmax(1)))]
+    starts = np.arange(0, len(shares), ceil(len(shares) / MOST_POINTS))
+    shares = np.add.reduceat(shares, starts) / np.diff(starts, append=len(shares))[:, None]
+    if (rank := table.shape[1]) <= len(PALETTE):
+        ax.stackplot(starts, shares.T, labels=list(map(str, table.columns)), lw=0)
+        ax.set(xlim=(0, starts[-1]), ylim=(0, 1), ylabel=f"share of the row's {quantity}")
+    else:
+        _heat_map(ax, starts, np.arange(rank), shares.T, "share")
+        ax.set_ylabel("component")
+    ax.set_xlabel("rows, sorted")
+    return f"{len(table):,} rows, grouped by their largest component"
+
+
 def _draw_along_axis(ax: Axes, table: pd.DataFrame, quantity: str) -> str:
     values, step = _pooled(table.to_numpy())
-    positions, rank = table.index[::step], values.shape[1]
+    positions, rank = pd.Index(lay_out(ax, table.index)[::step]), values.shape[1]
     if rank <= len(PALETTE):
         for component, column in enumerate(values.T):
             ax.plot(positions, column, label=str(component), lw=1.4 if len(values) < 150 else 0.8)
@@ -73,10 +156,6 @@ def _draw_along_axis(ax: Axes, table: pd.DataFrame, quantity: str) -> str:
     else:
         _heat_map(ax, positions, np.arange(rank), values.T, quantity)
         ax.set_ylabel("component")
-    if positions.dtype.kind == "M":
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    else:
-        ax.locator_params(axis="x", nbins=5, integer=positions.dtype.kind != "f")
     return f"the largest in every {step:,} rows" * (step > 1)
 
 
@@ -111,7 +190,7 @@ def _draw_core(ax: Axes, core: np.ndarray, first: str) -> None:
     if core.ndim == 1:
         components = np.arange(len(core))
         ax.bar(components, core, color=PALETTE if len(core) <= len(PALETTE) else PALETTE[0])
-        ax.set(title="weights", xlabel="component", ylabel="weight")
+        ax.set(title="weights", xlabel="component", ylabel="norm of the component")
     else:
         values, step = _pooled(unfold(core, 0).T)
         _heat_map(ax, np.arange(len(values)) * step, np.arange(len(core)), values.T, "value")

@@ -54,12 +54,14 @@ def image_grid(
     row_labels: Sequence[Any] = (),
     title: str = "",
     cmap: str = "gray",
+    colorbar: bool = False,
     ax: Axes | None = None,
 ) -> Any:
     """Draw (count, height, width) images row by row, in ``ax`` or a new figure; return the figure.
 
     All share the ``limits`` of black and white. Without them each image runs from zero, or its
-    least value if that is negative, to its own peak. NaN is left blank.
+    least value if that is negative, to its own peak. NaN is left blank. With ``colorbar``, as
+    for maps, they share one scale, which is drawn beside them.
     """
     stack = np.asarray(images, float)
     if stack.ndim != 3 or not stack.size:
@@ -70,6 +72,8 @@ def image_grid(
     rows = ceil(count / whole_number(columns, "columns", least=1))
     if len(row_labels) not in (0, rows):
         raise ValueError(f"there are {rows} rows of images but {len(row_labels)} row_labels")
+    if colorbar and limits is None:
+        limits = np.nanmin(stack, initial=0), np.nanmax(stack, initial=0)
     if limits is None:
         stack = stack - np.nanmin(stack, (1, 2), keepdims=True, initial=0)
         peaks = np.nanmax(stack, (1, 2), keepdims=True, initial=0)
@@ -82,7 +86,9 @@ def image_grid(
     if ax is None:
         inches = min(7, 1.2 * max(rows, columns)) / max(mosaic.shape) * np.array(mosaic.shape)
         ax = figure(inches[1] + 0.2 + bool(len(row_labels)), inches[0] + 0.4).add_subplot()
-    ax.imshow(mosaic, cmap, vmin=limits[0], vmax=limits[1])
+    image = ax.imshow(mosaic, cmap, vmin=limits[0], vmax=limits[1])
+    if colorbar:
+        ax.figure.colorbar(image, ax=ax, aspect=30, pad=0.02)
     centres = np.arange(len(row_labels)) * (height + gap) + (height - 1) / 2
     ax.set_yticks(centres, ["\n".join(map(plain, str(r).splitlines())) for r in row_labels])
     ax.set(xticks=[], frame_on=False, title=plain(title, 120))

@@ -87,6 +87,49 @@ def test_a_lone_peak_among_many_rows_stays_visible(rng):
     assert line.get_ydata().max() == fit.normalized().factors[0].max()
 
 
+def test_many_unordered_rows_are_grouped_by_their_largest_component(rng):
+    fit = fitted(rng.random((400, 2)) ** 4 @ np.eye(2), "nmf", 2)
+    ax, table = panels(fit)["mode 0"], fit.factor_table(0)
+    assert not ax.lines
+    drawn = ax.collections[0].get_paths()[0].vertices[:, 1]
+    np.testing.assert_allclose(
+        np.sort(drawn)[-400:][5:-5].mean(),
+        np.sort(table[0] / table.sum(axis=1))[5:-5].mean(),
+        atol=0.01,
+    )
+
+
+def test_wavelengths_read_as_text_are_drawn_as_a_line(rng):
+    fit = fitted(
+        pd.DataFrame(rng.random((4, 30)), columns=[str(400 + 5 * n) for n in range(30)]), "nmf", 2
+    )
+    np.testing.assert_array_equal(panels(fit)["column"].lines[0].get_xdata(), range(400, 550, 5))
+
+
+def test_pixels_are_maps_with_a_colour_bar(rng):
+    cube = xr.DataArray(rng.random((12, 11, 5)), {"y": range(12), "x": range(11)}, ["y", "x", "b"])
+    whole = fitted(cube, "ntd", (None, None, 2))
+    listed = fitted(cube.stack(pixel=["y", "x"]), "nmf", 2)
+    images = whole.normalized().core[:, :, 1], listed.normalized().factors[1][:, 1].reshape(12, 11)
+    for fit, image in zip((whole, listed), images, strict=True):
+        (mesh,) = panels(fit)["component 1"].collections
+        np.testing.assert_allclose(mesh.get_array(), image)
+        assert mesh.colorbar is not None
+    assert plots.image_grid(images, colorbar=True).axes[0].images[0].colorbar.vmax == np.max(images)
+
+
+def test_a_constrained_fit_shows_its_components_true_sizes(rng):
+    fit = ntdlab.decompose(
+        rng.random((9, 8)), "nmf", 3, constraints={0: ntdlab.Simplex(axis=1)}, max_iter=9
+    )
+    sizes = [
+        np.linalg.norm(w * np.outer(a, b))
+        for w, a, b in zip(fit.core, *(f.T for f in fit.factors), strict=True)
+    ]
+    drawn = [bar.get_height() for bar in panels(fit)["weights"].patches]
+    np.testing.assert_allclose(drawn, sorted(sizes, reverse=True))
+
+
 def test_a_high_rank_is_a_heat_map_along_dates(rng):
     fit = fitted(pd.DataFrame(rng.random((60, 55)), pd.date_range("2020", periods=60)), "nmf", 50)
     (mesh,) = panels(fit)["row"].collections

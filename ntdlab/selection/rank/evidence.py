@@ -28,6 +28,8 @@ NEAR = 0.9
 STABLE = 0.85
 """The least factor match score at which two starts count as finding the same components: about a
 cosine of 0.95 in each of three modes."""
+ARBITRARY = 0.5
+"""Below this score, a component of one start has no counterpart in the other."""
 AFTER_KNEE = 4
 """A gentle knee needs this many ranks after it, since short fits gain unevenly."""
 DECISIVE = 8.0
@@ -135,6 +137,10 @@ class Evidence:
                 last > SHARP * following or self.likelihood.leaves_even_noise(self.path.fits[best])
             )
         )
+        # Real data may reach its noise through a tail of small components that starts disagree on.
+        is_arbitrary = self.path.fits[best].model.has_weights and self.stability(best) < ARBITRARY
+        if is_arbitrary and any(knees.get(rank, 0) > SHARP for rank in tried[:at]):
+            self.has_floor = False
         if not self.has_floor:
             return self._read_knees(tried, knees, best)
         rests_on = [*tried[:at][-1:], best][::-1]
@@ -146,6 +152,8 @@ class Evidence:
             doubt = "it is the smallest rank tried, and a smaller one may do"
         elif self.likelihood.could_hide(self.path.fits[best], last):
             doubt = HIDDEN
+        elif is_arbitrary:
+            doubt = "different starts find different components at this rank"
         elif following > NEAR:
             doubt = "the next component is at the edge of the noise"
         else:
@@ -166,7 +174,7 @@ class Evidence:
         # Ranks with no fresh start yet pass here, and are read again once they have had one.
         stable = [rank for rank in order if not self.stability(rank) < STABLE]
         best = stable[0] if stable else sharpest[0]
-        doubt = "more than noise is left at every rank; these are the knees of the loss"
+        doubt = "more than noise is left after each of these knees of the loss"
         if decisive and self.stability(best) > STABLE and self._is_past_knee(tried):
             doubt = ""
         return Verdict(best, doubt, (*sharpest, *neighbours(best, tried))), [best]
