@@ -28,23 +28,30 @@ def page() -> str:
 
 
 def _describe(name: str, thing: Any) -> Iterator[str]:
-    call = fill(name + _signature(thing), 100, subsequent_indent="    ")
-    yield f"```text\n{call}\n```"
+    if not (inspect.isclass(thing) and issubclass(thing, BaseException)):
+        call = fill(name + _signature(thing), 100, subsequent_indent="    ")
+        yield f"```text\n{call}\n```"
     yield _markdown(inspect.getdoc(thing) or "")
+    if name == "Fit":  # its attributes are those of its base
+        yield _markdown(inspect.getdoc(thing.__base__) or "").partition("\n\n")[2]
     if inspect.isclass(thing):
         yield "\n".join(_members(thing))
 
 
 def _members(kind: type) -> Iterator[str]:
-    """Yield a line for each documented member, with those of a private base class."""
+    """Yield a line for each documented member, with those of a base that is not public."""
     for owner in kind.__mro__:
-        if owner is kind or (owner.__name__[0] == "_" and owner.__module__[:6] == "ntdlab"):
+        if owner is kind or (owner.__module__[:6] == "ntdlab" and not _is_public(owner)):
             for name, member in vars(owner).items():
                 is_property = isinstance(member, property | cached_property)
                 if name[0] != "_" and (is_property or inspect.isfunction(member)):
                     call = "" if is_property else _signature(member)
                     if text := " ".join((member.__doc__ or "").split()):
                         yield f"- `.{name}{call}`: {text}"
+
+
+def _is_public(kind: type) -> bool:
+    return any(kind.__name__ in import_module(name).__all__ for name in MODULES)
 
 
 def _signature(function: Any) -> str:

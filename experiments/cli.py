@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 import ntdlab
-from ntdlab.fit import EMPTY_SLICES
+from ntdlab.result.decomposition import EMPTY_SLICES
 
 from . import completion
 from .config import grid

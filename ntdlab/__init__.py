@@ -17,13 +17,24 @@ if not (Path(__file__).parent / "conf").is_dir():
 _HOMES = {
     "decompose": "api",
     "Fit": "fit",
-    "load": "result.saved",
+    "load": "fit",
     "read": "io",
-    "Box": "regularizers.constraints",
-    "Constraint": "regularizers.constraints",
-    "Nonnegative": "regularizers.constraints",
-    "Simplex": "regularizers.constraints",
-    "UnitNorm": "regularizers.constraints",
+    "ConvergenceWarning": "result.convergence",
+    "Loss": "losses",
+    "BetaDivergence": "losses",
+    "Regularizer": "regularizers",
+    "Constraint": "regularizers",
+    "Box": "regularizers",
+    "Nonnegative": "regularizers",
+    "Simplex": "regularizers",
+    "UnitNorm": "regularizers",
+    "Penalty": "regularizers",
+    "L1": "regularizers",
+    "L2": "regularizers",
+    "Solver": "solvers",
+    "Auto": "solvers",
+    "Problem": "problem",
+    "ModelFamily": "models",
     "Scaling": "models.scaling",
     "Dictionary": "models",
     "Templates": "models",
@@ -49,7 +60,7 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f".{_HOMES[name]}", __name__), name)
-    if name in ("datasets", "metrics", "plots"):
+    if name in ("datasets", "metrics", "plots", "testing"):
         return import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .algebra.arrays import as_host_array
+
 Components = ArrayLike | Sequence[ArrayLike]
 
 
@@ -77,7 +79,7 @@ def congruence(a: Components, b: Components) -> float:
 
 
 def _finite(values: Any, name: str) -> NDArray[np.float64]:
-    array = np.asarray(values, dtype=np.float64)
+    array = as_host_array(values).astype(np.float64, copy=False)
     if array.size == 0:
         raise ValueError(f"{name} is empty")
     if not np.isfinite(array).all():

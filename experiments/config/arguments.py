@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import ntdlab
-from ntdlab.regularizers.constraints import BUILT_IN
+from ntdlab.regularizers import CONSTRAINTS
 
 from .schema import Component, Config, Initializer
 from .targets import built, located
@@ -73,7 +73,7 @@ def _constraint(spec: Any) -> Any:
     """Build ``simplex``, ``{kind: simplex, axis: 1}`` or ``{kind: my_module.MyConstraint}``."""
     options = dict(spec) if isinstance(spec, Mapping) else {"kind": spec}
     kind = str(options.pop("kind", ""))
-    known = {name.lower(): built_in for name, built_in in BUILT_IN.items()}
+    known = {name.lower(): built_in for name, built_in in CONSTRAINTS.items()}
     constraint: Any = located(kind) if "." in kind else known.get(kind.lower().replace("_", ""))
     if constraint is None:
         raise ValueError(f"a constraint's kind is one of {', '.join(known)}, not {kind!r}")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import ntdlab
 from ntdlab import plots
-from ntdlab.solvers.loop import SOLVE
+from ntdlab.result.record import SOLVE
 
 from ..running.study import Stored, Study
 from .claims import Claim, Tables, spread

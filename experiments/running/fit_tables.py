@@ -18,7 +18,7 @@ def write_tables(fit: Fit, folder: Path, reading: str, sample_mode: int) -> None
         if factor is not None:
             write_table(fit.factor_table(mode), folder / f"factor_{mode}.csv", index=True)
     if fit.core is not None:
-        name = "weights" if fit.model.has_weights else "core"
+        name = "weights" if fit.model.is_cp else "core"
         write_table(_core_table(fit), folder / f"{name}.csv", index=True)
     if fit.model.theta:
         write_table(pd.DataFrame({"theta": [fit.model.theta]}), folder / "smoothing.csv")

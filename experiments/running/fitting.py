@@ -4,12 +4,9 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 import ntdlab
 from ntdlab import selection
@@ -88,7 +85,7 @@ def fit_into(
             if config.pictures:
                 outputs.draw(fit, config, data, run.folder)
             if not killed:
-                diagnostics.diagnose(fit, monitor.starts, config, data, held, run)
+                diagnostics.diagnose(fit, fit.starts, config, data, held, run)
         except Exception as error:
             error.add_note(f"the fit itself is saved in {shown(run.folder)}")
             raise
@@ -99,29 +96,9 @@ def fit_into(
 
 
 def _fit(x: Any, config: Config, options: dict[str, Any], monitor: Monitor) -> Fit:
-    """Return the fit. Random restarts are those of `selection.stability`, kept for comparing."""
-    fit = partial(
-        ntdlab.decompose,
-        x,
-        chosen(config.model),
-        progress=config.progress,
-        callback=monitor,
-        **options,
-    )
-    if config.restarts <= 1 or options["init"] == "nndsvd" or not isinstance(options["init"], str):
-        return fit(max_seconds=None)  # The monitor holds it to that, by the fit's own clock.
-    left, starts = config.max_seconds, monitor.starts
-    for seed in np.random.SeedSequence(config.seed).generate_state(config.restarts):
-        monitor.clock.stopped_for, monitor.clock.readings, monitor.clock.deductions = 0, [], []
-        starts.append(fit(seed=int(seed), restarts=1, max_seconds=left))
-        if left is not None:
-            left -= starts[-1].history.seconds.iloc[-1]
-        if starts[-1].status == "interrupted" or (left is not None and left <= 0):
-            break
-    best = min(starts, key=lambda start: start.loss)
-    cut_short = starts[-1].status in ("interrupted", "max_seconds")
-    status = starts[-1].status if cut_short else best.status
-    return replace(best, status=status, restart_losses=tuple(start.loss for start in starts))
+    """Return the fit. The monitor holds it to ``max_seconds``, by the fit's own clock."""
+    watched = {"max_seconds": None, "progress": config.progress, "callback": monitor}
+    return ntdlab.decompose(x, chosen(config.model), **options | watched)
 
 
 def _rank(x: Any, config: Config, options: dict[str, Any], run: Run) -> dict[str, Any]:

@@ -43,7 +43,6 @@ class Monitor:
     earlier: Fit | None = None
     clock: Clock = field(default_factory=Clock)
     points: list[Point] = field(default_factory=list)
-    starts: list[Fit] = field(default_factory=list)
     stop: str = ""
     step: int = 0
     next_point: int = 0
@@ -89,9 +88,8 @@ class Monitor:
 
     def checkpoint(self, so_far: Fit) -> None:
         """Save the fit so far. If that fails the fit goes on, since there may be room later."""
-        best = min([*self.starts, so_far], key=lambda fit: fit.loss)
         try:
-            self.completed(best).save(self.run.folder / "fit.npz")
+            self.completed(so_far).save(self.run.folder / "fit.npz")
         except OSError as error:
             print(
                 f"ntdlab: a checkpoint was not saved, and the fit goes on: {error}", file=sys.stderr

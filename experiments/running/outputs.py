@@ -43,7 +43,7 @@ def scores(
         found["baseline_error"] = held.baseline_error
         if config.loss.name != "ls":
             found["holdout_loss"] = held.loss(fit)
-    if data.factors is not None and fit.model.has_weights:
+    if data.factors is not None and fit.model.is_cp:
         found["congruence"] = metrics.congruence(data.factors, fit.factors)
     for name, metric in config.metrics.items():
         value = metric_function(name, metric)(fit, data)

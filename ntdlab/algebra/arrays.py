@@ -29,9 +29,9 @@ def namespace(array: Array) -> Any:
 
 
 def beside(array: Array, like: Array) -> Array:
-    """Return the host ``array`` in the library and on the device of ``like``."""
+    """Return ``array`` in the library and on the device of ``like``."""
     if isinstance(like, np.ndarray):
-        return array
+        return as_host_array(array)
     from array_api_compat import device
 
     return namespace(like).asarray(array, device=device(like))
@@ -48,6 +48,19 @@ def to_host(array: Array) -> np.ndarray:
     return np.from_dlpack(array, device="cpu")  # type: ignore[call-arg]
 
 
+def is_foreign(array: Any) -> bool:
+    """Whether this is an array of a library other than NumPy, such as torch or CuPy."""
+    is_array = hasattr(array, "__dlpack__") and hasattr(array, "device")
+    return is_array and not isinstance(array, _ON_HOST)
+
+
+def as_host_array(value: Any) -> np.ndarray:
+    """Return any array, or nested lists, as a NumPy array."""
+    if not is_foreign(value):
+        return np.asarray(value)
+    return to_host(value.detach() if hasattr(value, "detach") else value)
+
+
 def inner(a: Array, b: Array) -> float:
     """Return ``sum(a * b)`` for arrays of one shape, in their own precision."""
     if isinstance(a, np.ndarray):
@@ -58,6 +71,25 @@ def inner(a: Array, b: Array) -> float:
 def along(axis: int, index: Any) -> tuple[Any, ...]:
     """Return the subscript that applies ``index`` to ``axis`` and leaves the other axes whole."""
     return (*[slice(None)] * axis, index, ...)
+
+
+def on_axis(vector: Array, axis: int, order: int) -> Array:
+    """Return ``vector`` shaped to broadcast along this axis of an array of this ``order``."""
+    return vector.reshape([-1 if n == axis else 1 for n in range(order)])
+
+
+def as_rows(array: Array, axis: int) -> Array:
+    """Return the row-major matrix that has a row for each slice along ``axis``."""
+    rows = array.swapaxes(0, axis) if axis < 2 else np.moveaxis(array, axis, 0)
+    return np.ascontiguousarray(rows).reshape(len(rows), -1)
+
+
+def from_rows(rows: Array, like: Array, axis: int) -> Array:
+    """Undo `as_rows`, in the layout and precision of ``like``."""
+    array = np.empty_like(like)
+    view = array.swapaxes(0, axis) if axis < 2 else np.moveaxis(array, axis, 0)
+    view[...] = rows.reshape(view.shape)
+    return array
 
 
 def other_axes(order: int, axis: int) -> tuple[int, ...]:

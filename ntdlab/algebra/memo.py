@@ -27,15 +27,19 @@ class Memo:
     ) -> T:
         """Return the slot's result, computed anew unless its first ``check`` sources are these."""
         slots = self._slots
-        if slot not in slots or not all(map(is_, slots[slot][0], sources[:check])):
+        if slot not in slots or not _same(slots[slot][0][:check], sources[:check]):
             slots.pop(slot, None)  # free a large result before making its successor
             slots[slot] = (sources, compute())
         return slots[slot][1]
 
     def has(self, slot: Hashable, sources: Sequence[Any]) -> bool:
         """Whether the slot holds the result for these sources."""
-        return slot in self._slots and all(map(is_, self._slots[slot][0], sources))
+        return slot in self._slots and _same(self._slots[slot][0], sources)
 
     def clear(self, slot: Hashable) -> None:
         """Forget the result in this slot."""
         self._slots.pop(slot, None)
+
+
+def _same(old: Sequence[Any], new: Sequence[Any]) -> bool:
+    return len(old) == len(new) and all(map(is_, old, new))

@@ -13,11 +13,11 @@ def mode_product(tensor: Array, matrix: Array, axis: int) -> Array:
     """
     shape = tensor.shape
     if len(shape) == 2:
-        return (matrix @ tensor.mT if axis else tensor.mT @ matrix.mT).mT
+        return (matrix @ tensor.T if axis else tensor.T @ matrix.T).T
     xp = namespace(tensor)
     before, after = prod(shape[:axis]), prod(shape[axis + 1 :])
     if after == 1:
-        product = xp.reshape(tensor, (before, shape[axis])) @ matrix.mT
+        product = xp.reshape(tensor, (before, shape[axis])) @ matrix.T
     else:
         product = matrix @ xp.reshape(tensor, (before, shape[axis], after))
     return xp.reshape(product, (*shape[:axis], matrix.shape[0], *shape[axis + 1 :]))
@@ -51,7 +51,7 @@ def from_front(tensor: Array, axis: int) -> Array:
 
 def khatri_rao(factors: Sequence[Array]) -> Array:
     """Return ``out[r, i, j, ...] = A[i, r] B[j, r] ...`` for (size, R) factors A, B, ..."""
-    product = factors[0].mT
+    product = factors[0].T
     for factor in factors[1:]:
-        product = product[..., None] * factor.mT[(slice(None), *[None] * (product.ndim - 1), ...)]
+        product = product[..., None] * factor.T[(slice(None), *[None] * (product.ndim - 1), ...)]
     return product

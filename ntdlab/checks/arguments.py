@@ -52,7 +52,9 @@ def as_mode(value: Any, order: int, name: str = "mode") -> int:
 
 def nonnegative_array(value: Any, name: str) -> np.ndarray:
     """Return ``value`` as an array, which must be finite and nonnegative."""
-    array = np.asarray(value)
+    if hasattr(value, "detach"):  # a torch tensor, perhaps on a device
+        value = value.detach().cpu()
+    array = np.asarray(value.get() if hasattr(value, "__cuda_array_interface__") else value)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must be an array of real numbers, got {array.dtype}")
     if not (np.isfinite(array).all() and (array >= 0).all()):

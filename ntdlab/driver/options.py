@@ -1,26 +1,29 @@
 """The settings of a run that do not depend on the model's blocks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from math import inf
 from typing import Any
 
 from ..checks.arguments import choice, flag, number, whole_number
-from ..losses.beta import as_beta
-from ..solvers.methods import METHODS, Method
+from ..losses import Loss, as_loss
+from ..solvers import Solver, as_solver
 
 DEFAULT_TOL = {"loss": 1e-3, "nash": 1e-5}
-MAX_ITER = 2000
-MAX_ITER_SLOW = 10000
+"""Different starts commonly end further apart than the first; the second is near float32's
+reach."""
+MAX_ITER, MAX_ITER_SLOW = 2000, 10000
+"""About ten times what the faces need of the default solver, and of multiplicative updates."""
 
 
 @dataclass(frozen=True)
 class Options:
     """Arguments of `decompose`, checked and with their defaults filled in."""
 
-    loss: str | float = "ls"
-    solver: str = "auto"
-    momentum: bool | None = None
+    loss: Any = "ls"
+    solver: Any = "auto"
+    momentum: Any = None
     allow_negative: bool = False
     max_iter: Any = None
     tol: Any = None
@@ -38,29 +41,28 @@ class Options:
                 self, name, default if value is None else check(value, name, *limits)
             )
 
-        fill("solver", choice, "auto", METHODS)
+        fill("solver", lambda value, _: value.lower() if isinstance(value, str) else value, "auto")
         fill("stop", choice, "loss", DEFAULT_TOL)
-        fill("momentum", flag, self.method.momentum)
+        fill("momentum", flag, self.method.extrapolates)
         fill("allow_negative", flag, False)
-        fill("max_iter", whole_number, MAX_ITER_SLOW if self.method.slow else MAX_ITER)
+        fill("max_iter", whole_number, MAX_ITER_SLOW if self.method.is_slow else MAX_ITER)
         fill("tol", number, DEFAULT_TOL[self.stop])
         fill("max_seconds", lambda value, name: None if value == inf else number(value, name), None)
         fill("restarts", whole_number, 1, 1)
         fill("seed", whole_number, None)
-        if self.beta != 2 and self.method.needs_least_squares:
-            raise ValueError(
-                f"solver {self.solver!r} needs loss='ls': other losses have no quadratic to solve "
-                "and no Lipschitz constant; use solver='auto'"
-            )
-        if self.momentum and self.method.rule is None:
-            raise ValueError(f"solver {self.solver!r} has no momentum")
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function, got {self.callback!r}")
 
-    @property
-    def beta(self) -> float:
-        return as_beta(self.loss)
+    @cached_property
+    def loss_function(self) -> Loss:
+        return as_loss(self.loss)
 
-    @property
-    def method(self) -> Method:
-        return METHODS[self.solver]
+    @cached_property
+    def method(self) -> Solver:
+        return as_solver(self.solver)
+
+    def settings(self) -> dict[str, Any]:
+        """Return the settings that decide the result, with objects described in words."""
+        kept = {f.name: getattr(self, f.name) for f in fields(self)}
+        del kept["progress"], kept["callback"]
+        return {k: repr(v) if isinstance(v, Loss | Solver) else v for k, v in kept.items()}

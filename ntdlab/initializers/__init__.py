@@ -1,28 +1,30 @@
-"""Starting points. An initialiser is a function ``(problem, rng, run) -> blocks``.
+"""Starts. One is any function ``(problem, rng) -> blocks``, and the default is made of stages.
 
-It may ignore the constraints and any given blocks: `settle` sees to those afterwards.
+A start may ignore the constraints and the data's size: `settle` sees to those afterwards. One that
+iterates can be a generator, which yields after each step, so that the run can be watched and
+stopped there, and returns its blocks.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ..algebra.arrays import Blocks
 from ..problem import Problem
-from ..solvers.loop import Run
+from .feasible import settle
 from .given import given_blocks
 from .kim_choi import kim_choi
 from .nndsvd import nndsvd
-from .random import settle, skewed, uniform
-from .warm_up import warm_up
+from .random import skewed, uniform
 
-Initializer = Callable[[Problem, np.random.Generator, Run], Blocks]
+Start = Callable[[Problem, np.random.Generator], Any]
 
-INITIALIZERS: dict[str, Initializer] = {
-    "auto": warm_up,
-    "random": lambda problem, rng, run: uniform(problem, rng),
+NAMED: dict[str, Start] = {
+    "auto": skewed,
+    "random": uniform,
     "kim_choi": kim_choi,
     "nndsvd": nndsvd,
 }
+"""With the default solver, ``"auto"`` is the stages that its plan chooses."""
 
-__all__ = ["INITIALIZERS", "given_blocks", "settle", "skewed"]
+__all__ = ["NAMED", "Start", "given_blocks", "settle", "skewed"]

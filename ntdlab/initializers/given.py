@@ -8,23 +8,24 @@ import numpy as np
 from ..algebra.arrays import Blocks
 from ..checks.arguments import nonnegative_array
 from ..models import Model
+from .tensorly import blocks_from_tensorly
 
 
-def given_blocks(init: Any, model: Model) -> Blocks:
+def given_blocks(init: Any, model: Model, may_vanish: bool = False) -> Blocks:
     """Return the checked blocks in a ``(core, factors)`` pair or a mapping by block.
 
     A block may be left out, or None, to have it drawn at random.
     """
-    if hasattr(init, "factors"):  # TensorLy's types
-        init = getattr(init, "core", getattr(init, "weights", None)), init.factors
+    if hasattr(init, "factors"):
+        init = blocks_from_tensorly(init, model)
     if not isinstance(init, Mapping):
         try:
             core, factors = init
             init = {**dict(enumerate(factors)), "core": core}
         except (TypeError, ValueError):
             raise TypeError(
-                "init must be the name of an initialiser, a (core, factors) pair or an earlier "
-                f"fit; got {type(init).__name__}"
+                "init must be the name of an initialiser, a function, a (core, factors) pair or "
+                f"an earlier fit; got {type(init).__name__}"
             ) from None
         if len(init) - 1 != len(model.shape):
             raise ValueError(f"init has {len(init) - 1} factors for {len(model.shape)} modes")
@@ -37,8 +38,7 @@ def given_blocks(init: Any, model: Model) -> Blocks:
         if array.shape != shape:
             needed = f"needs {shape}" if shape else "has no such block"
             raise ValueError(f"{what} has shape {array.shape}, but this model {needed}")
-        if not array.any():
+        if not (may_vanish or array.any()):
             raise ValueError(f"{what} is all zeros, which no solver can leave")
-        if not (key == "core" and model.has_weights and (array == 1).all()):
-            blocks[key] = np.asfortranarray(array) if array.ndim == 2 else array
+        blocks[key] = np.asfortranarray(array) if array.ndim == 2 else array
     return blocks

@@ -114,11 +114,11 @@ def descend_cubes(
             moved = 0.0
             for i in range(slabs):
                 for p in range(0, area, WIDE):
-                    lanes = 0 * load(mixed, p, WIDE)
-                    store(change, p, lanes)
+                    vector = 0 * load(mixed, p, WIDE)
+                    store(change, p, vector)
                     for s in range(slabs if sweep >= 0 else 0):
-                        lanes += first[i, s] * load(mixed, s * area + p, WIDE)
-                    store(product, p, lanes)
+                        vector += first[i, s] * load(mixed, s * area + p, WIDE)
+                    store(product, p, vector)
                 for j in range(rows):
                     outer, at = first[i, i] * second[j, j], j * line
                     if sweep >= 0:
@@ -153,10 +153,10 @@ def _add_rows(
 ) -> None:
     """Add ``scale * weights[j, :count] @ rows[:count]`` to the line of ``out`` from ``at``."""
     for p in range(0, line, NARROW):
-        lanes = 0 * load(rows, p, NARROW)
+        vector = 0 * load(rows, p, NARROW)
         for s in range(count):
-            lanes += weights[j, s] * load(rows, s * line + p, NARROW)
-        store(out, at + p, load(out, at + p, NARROW) + scale * lanes)
+            vector += weights[j, s] * load(rows, s * line + p, NARROW)
+        store(out, at + p, load(out, at + p, NARROW) + scale * vector)
 
 
 @kernel

@@ -21,22 +21,22 @@ _FLAGS = ("contract", "nsz")
 intrinsic: Any = extending.intrinsic  # Numba's own type keeps the context as a first argument
 
 
-class Lanes(types.Type):
+class Vector(types.Type):
     """The Numba type of such a vector."""
 
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype}, {count})")
+        super().__init__(f"Vector({dtype}, {count})")
 
 
-@register_model(Lanes)
+@register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
+    def __init__(self, manager: Any, kind: Vector) -> None:
         scalar = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(scalar, kind.count))
 
 
-def _address(context: Any, builder: Any, array_type: Any, values: Any, kind: Lanes) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, values: Any, kind: Vector) -> Any:
     array, at = values[:2]
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [at]), context.get_value_type(kind).as_pointer())
@@ -45,7 +45,7 @@ def _address(context: Any, builder: Any, array_type: Any, values: Any, kind: Lan
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, at: Any, count: Any) -> Any:
     """Return ``array.flat[at : at + count]`` of a contiguous array, with no bounds check."""
-    kind = Lanes(array.dtype, count.literal_value)
+    kind = Vector(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, values, kind), align=4)
@@ -80,14 +80,14 @@ def total(_: Any, lanes: Any) -> Any:
 def _define(functions: tuple[Any, ...], instruction: Any) -> None:
     """Teach Numba a function of two vectors, or of a vector and a scalar in either order."""
 
-    def result(a: Any, b: Any) -> Lanes | None:
-        return next((kind for kind in (a, b) if isinstance(kind, Lanes)), None)
+    def result(a: Any, b: Any) -> Vector | None:
+        return next((kind for kind in (a, b) if isinstance(kind, Vector)), None)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind, operands = signature.return_type, []
         vector, first = context.get_value_type(kind), ir.VectorType(ir.IntType(32), kind.count)
         for value, own in zip(values, signature.args, strict=True):
-            if not isinstance(own, Lanes):
+            if not isinstance(own, Vector):
                 value = context.cast(builder, value, own, kind.dtype)
                 value = builder.insert_element(vector(None), value, ir.IntType(32)(0))
                 value = builder.shuffle_vector(value, value, first(None))
@@ -96,7 +96,7 @@ def _define(functions: tuple[Any, ...], instruction: Any) -> None:
 
     for function in functions:
         type_callable(function)(lambda _: result)
-        for pair in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        for pair in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
             lower_builtin(function, *pair)(emit)
 
 

@@ -59,13 +59,13 @@ def _pad(matrix: Array, out: Array) -> None:
 
 
 @inlined
-def design_lanes(design: Design, cell: int, p: int) -> Array:
+def design_vector(design: Design, cell: int, p: int) -> Array:
     """Return one vector of a cell's design row, from entry ``p``."""
     factors, indices, line = design.factors, design.indices, design.factors[0].shape[1]
-    lanes = load(factors[0], indices[0][cell] * line + p, NARROW)
+    vector = load(factors[0], indices[0][cell] * line + p, NARROW)
     for n in range(1, len(factors)):
-        lanes *= load(factors[n], indices[n][cell] * line + p, NARROW)
-    return lanes
+        vector *= load(factors[n], indices[n][cell] * line + p, NARROW)
+    return vector
 
 
 @kernel
@@ -74,10 +74,10 @@ def row_products(starts: Array, rows: Array, design: Design) -> Array:
     out, line = np.empty(starts[-1]), rows.shape[1]
     for row in range(len(rows)):
         for cell in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            lanes = load(rows, row * line, NARROW) * design_lanes(design, cell, 0)
+            vector = load(rows, row * line, NARROW) * design_vector(design, cell, 0)
             for p in range(NARROW, line, NARROW):
-                lanes += load(rows, row * line + p, NARROW) * design_lanes(design, cell, p)
-            out[cell] = total(lanes)
+                vector += load(rows, row * line + p, NARROW) * design_vector(design, cell, p)
+            out[cell] = total(vector)
     return out
 
 
@@ -87,10 +87,30 @@ def row_sums(starts: Array, values: Array, design: Design, out: Array) -> None:
     line, zeros = out.shape[1], np.zeros(NARROW)
     for row in range(len(out)):
         for p in range(0, line, NARROW):
-            lanes = load(zeros, 0, NARROW)
+            vector = load(zeros, 0, NARROW)
             for cell in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-                lanes += values[cell] * design_lanes(design, cell, p)
-            store(out, row * line + p, lanes)
+                vector += values[cell] * design_vector(design, cell, p)
+            store(out, row * line + p, vector)
+
+
+@kernel
+def row_grams(starts: Array, weights: Array, design: Design, out: Array) -> None:
+    """Set each (width, width) ``out[row]`` to the weighted Gram matrix of its slice's design."""
+    line, width = design.factors[0].shape[1], out.shape[1]
+    own, gram = np.empty(line), np.empty(width * line)
+    for row in range(len(out)):
+        gram[:] = 0
+        for cell in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            for p in range(0, line, NARROW):
+                store(own, p, design_vector(design, cell, p))
+            for r in range(width):
+                scale = weights[cell] * own[r]
+                for p in range(0, r + 1, NARROW):
+                    at = r * line + p
+                    store(gram, at, load(gram, at, NARROW) + scale * load(own, p, NARROW))
+        for r in range(width):
+            for s in range(r + 1):
+                out[row, r, s] = out[row, s, r] = gram[r * line + s]
 
 
 def kronecker_rows(

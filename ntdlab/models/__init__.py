@@ -1,7 +1,19 @@
-"""Models: a network that the data sees, and the parts that turn learned blocks into it."""
+"""Models: a tensor network that meets the data, and the maps from learned blocks to its arrays."""
 
+from .building import assemble_model, build_model, recast
+from .family import ModelFamily
 from .model import Model
 from .parts import Dictionary, Templates
-from .presets import PRESETS, assemble_model, build_model, recast
+from .presets import PRESETS, as_family
 
-__all__ = ["PRESETS", "Dictionary", "Model", "Templates", "assemble_model", "build_model", "recast"]
+__all__ = [
+    "PRESETS",
+    "Dictionary",
+    "Model",
+    "ModelFamily",
+    "Templates",
+    "as_family",
+    "assemble_model",
+    "build_model",
+    "recast",
+]

@@ -1,6 +1,6 @@
 """The CP network, ``sum_r a_r o b_r o ...`` (Kim & Choi, eq. 4)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import reduce
 from math import prod
 from typing import TYPE_CHECKING
@@ -15,6 +15,9 @@ from .network import Bond, Network, factor_gram
 
 if TYPE_CHECKING:
     from ..kernels.sparse_products import Design
+
+WEIGHTS = "core"
+"""The key of a CP model's weights, which users know as its core."""
 
 
 class CP(Network):
@@ -32,7 +35,7 @@ class CP(Network):
     def pull_back(self, parts: Blocks, split: Split, key: Key, product: Array) -> Array:
         modes = split[self.side_of(split, key)]
         if len(modes) == 1:
-            return product.mT
+            return product.T
         xp, rank, position = namespace(product), product.shape[0], modes.index(int(key))
         size = product.shape[position + 1]
         if after := [parts[mode] for mode in modes[position + 1 :]]:
@@ -41,7 +44,7 @@ class CP(Network):
         if before := [parts[mode] for mode in modes[:position]]:
             vectors = xp.reshape(khatri_rao(before), (rank, 1, -1))
             product = vectors @ xp.reshape(product, (rank, -1, size))
-        return xp.reshape(product, (rank, size)).mT
+        return xp.reshape(product, (rank, size)).T
 
     def gram(self, parts: Blocks, key: Key, memo: Memo) -> Kronecker:
         grams = [factor_gram(parts, mode, memo) for mode in range(self.order) if mode != key]
@@ -54,6 +57,6 @@ class CP(Network):
         factors = tuple(self.padded_rows(parts, n, memo) for n in others)
         return lambda cells: Design(factors, tuple(cells[n] for n in others), rank)
 
-    def bonds(self, parts: Blocks) -> list[Bond]:
-        weights: Bond = (("core", 0),) if "core" in parts else ()
+    def bonds(self, keys: Collection[Key]) -> list[Bond]:
+        weights: Bond = ((WEIGHTS, 0),) if WEIGHTS in keys else ()
         return [(*((mode, 1) for mode in range(self.order)), *weights)]

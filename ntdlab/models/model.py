@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from ..algebra.arrays import Array, Blocks, Key
-from .cp import CP
+from ..checks.arguments import as_mode
+from .cp import CP, WEIGHTS
+from .family import ModelFamily
 from .network import Bond, Network
-from .parts import Dictionary, Part, Plain, Templates
+from .parts import Dictionary, Identity, Part, Templates
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +20,7 @@ class Model:
     """The shape of a decomposition, without its numbers.
 
     Attributes:
-        name: The preset, such as ``"nsntd"``.
+        name: The name of its family, such as ``"nsntd"``.
         shape: The shape of the data.
         rank: One per mode (``None`` for a mode left whole), or a train's inner ranks.
         theta: The smoothing.
@@ -27,6 +30,7 @@ class Model:
         network: How the parts combine.
         parts: The network's arrays, as maps from the blocks.
         bare: The same maps before smoothing and weights: the core and factors that users see.
+        family: What it was built from.
     """
 
     name: str
@@ -39,6 +43,7 @@ class Model:
     network: Network = field(repr=False)
     parts: dict[Key, Part] = field(repr=False)
     bare: dict[Key, Part] = field(repr=False)
+    family: ModelFamily = field(repr=False)
 
     @cached_property
     def shapes(self) -> dict[Key, tuple[int, ...]]:
@@ -55,24 +60,25 @@ class Model:
         """The shape of every array of the network."""
         return {name: part.shape for name, part in self.parts.items()}
 
-    def is_plain(self, blocks: Blocks) -> bool:
-        """Whether these blocks are the network's arrays as they stand."""
-        return self._is_bare and len(blocks) == len(self.parts)
-
     @cached_property
-    def _is_bare(self) -> bool:
-        return not self.theta and all(isinstance(part, Plain) for part in self.bare.values())
+    def is_direct(self) -> bool:
+        """Whether the blocks are the network's arrays as they stand."""
+        return all(type(part) is Identity and part.key == n for n, part in self.parts.items())
 
     @property
-    def has_weights(self) -> bool:
-        """Whether the core is a vector of weights, which adds no freedom to the model."""
+    def is_cp(self) -> bool:
+        """Whether this is a sum of rank-one tensors, so that all modes share their components."""
         return isinstance(self.network, CP)
+
+    @property
+    def redundant(self) -> tuple[Key, ...]:
+        """The blocks that add no freedom to the model: CP's weights, where it has them."""
+        return (WEIGHTS,) if self.is_cp and WEIGHTS in self.shapes else ()
 
     @property
     def n_parameters(self) -> int:
         """How many numbers store the model."""
-        redundant = "core" if self.has_weights else None
-        return sum(int(np.prod(shape)) for key, shape in self.shapes.items() if key != redundant)
+        return sum(prod(shape) for key, shape in self.shapes.items() if key not in self.redundant)
 
     def assemble(self, blocks: Blocks) -> Blocks:
         """Return the network's arrays."""
@@ -96,12 +102,32 @@ class Model:
 
     def has_rows(self, key: Key) -> bool:
         """Whether each slice of the data depends on its own row of this block and on no other."""
-        return isinstance(key, int) and key not in self.structure
+        is_own = isinstance(key, int) and self.owner.get(key) == key
+        return is_own and self.parts[key].keeps_rows
 
-    def bonds(self, blocks: Blocks) -> list[Bond]:
-        """Return the component indices that can be reordered; templates fix theirs."""
+    def slice_axis(self, mode: int) -> tuple[Key, int] | None:
+        """Return the block and axis whose slices belong to the data's slices along ``mode``."""
+        name, axis = self.network.slice_axis(self.parts, mode)
+        return self.bare[name].end(axis)
+
+    @cached_property
+    def bonds(self) -> list[Bond]:
+        """The component indices that can be reordered; templates fix theirs."""
         bonds: list[Any] = [
             tuple(self.bare[k].end(axis) if k in self.bare else (k, axis) for k, axis in bond)
-            for bond in self.network.bonds(blocks)
+            for bond in self.network.bonds({*self.parts, *self.shapes})
         ]
         return [bond for bond in bonds if all(bond)]
+
+    @property
+    def scalable_bonds(self) -> list[Bond]:
+        """The `bonds` along which each component's scale is arbitrary; smoothing ties them."""
+        return [] if self.theta else self.bonds
+
+    def as_key(self, key: Any, name: str) -> Key:
+        """Return ``key`` as the name of one of the blocks, or raise an error about ``name``."""
+        key = key if isinstance(key, str) else as_mode(key, len(self.shape), f"a key of {name}")
+        if key not in self.shapes:
+            known = ", ".join(map(repr, self.shapes))
+            raise ValueError(f"{name} names the block {key!r}, but this model's blocks are {known}")
+        return key

@@ -1,13 +1,23 @@
 """What every tensor network offers to the data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, Key, Split, along, namespace, other_axes
+from ..algebra.arrays import (
+    Array,
+    Blocks,
+    Key,
+    Split,
+    along,
+    as_rows,
+    from_rows,
+    namespace,
+    other_axes,
+)
 from ..algebra.kronecker import Kronecker
 from ..algebra.memo import Memo
 
@@ -56,7 +66,7 @@ class Network(ABC):
         """Return the function from (order, n) cells to what multiplies their `rows` there."""
 
     @abstractmethod
-    def bonds(self, parts: Blocks) -> list[Bond]:
+    def bonds(self, keys: Collection[Key]) -> list[Bond]:
         """Return the component indices, along which scale and order are arbitrary."""
 
     def scatter(self, parts: Blocks, pieces: list[tuple[Array, Array]]) -> Array:
@@ -74,8 +84,7 @@ class Network(ABC):
 
     def rows(self, part: Array) -> Array:
         """Return a mode's part as a row-major (size, width) matrix."""
-        rows = np.moveaxis(part, self.mode_axis, 0)
-        return np.ascontiguousarray(rows).reshape(len(rows), -1)
+        return as_rows(part, self.mode_axis)
 
     def padded_rows(self, parts: Blocks, mode: int, memo: Memo) -> Array:
         """Return `rows` as the compiled kernels read them."""
@@ -87,10 +96,18 @@ class Network(ABC):
 
     def from_rows(self, rows: Array, like: Array) -> Array:
         """Undo `rows`."""
-        part = np.empty_like(like)
-        view = np.moveaxis(part, self.mode_axis, 0)
-        view[...] = rows.reshape(view.shape)
-        return part
+        return from_rows(rows, like, self.mode_axis)
+
+    def slice_axis(self, keys: Collection[Key], mode: int) -> tuple[Key, int]:
+        """Return the part and axis that run along this mode; for a mode left whole, the core's."""
+        return (mode, self.mode_axis) if mode in keys else ("core", mode)
+
+    def unfolded_design(self, parts: Blocks, mode: int) -> Array:
+        """Return the (width, cells of a slice) matrix that `rows` turns into the unfolding."""
+        shape, axis = list(parts[mode].shape), self.mode_axis
+        shape[axis] = width = parts[mode].size // shape[axis]
+        identity = self.from_rows(np.eye(width), np.empty(shape, parts[mode].dtype))
+        return as_rows(self.reconstruct({**parts, mode: identity}), mode)
 
     def totals(self, parts: Blocks, key: Key) -> Array:
         """Return ``L*`` of a tensor of ones, broadcastable to the part: KL's denominator."""
@@ -101,7 +118,7 @@ class Network(ABC):
 
     def squares_by_slice(self, parts: Blocks, mode: int) -> Array:
         """Return the sum of the tensor's squares in each slice of a mode, by its Gram operator."""
-        key, axis = (mode, self.mode_axis) if mode in parts else ("core", mode)
+        key, axis = self.slice_axis(parts, mode)
         squares = parts[key] * self.gram(parts, key, Memo())(parts[key])
         return squares.sum(other_axes(squares.ndim, axis), float)
 

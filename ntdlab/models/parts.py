@@ -8,6 +8,7 @@ import numpy as np
 from ..algebra.arrays import Array, Blocks, Key
 from ..algebra.kronecker import Kronecker
 from ..algebra.products import from_front, mode_product, to_front, unfold
+from .cp import WEIGHTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +26,13 @@ class Templates:
 
 
 class Part(ABC):
-    """A map ``P`` from one or more blocks to one array of the network."""
+    """A map ``P`` from one or more blocks to one array of the network, linear in each block."""
 
     shape: tuple[int, ...]
     shapes: dict[Key, tuple[int, ...]]
     """The shapes of the blocks that it is made from."""
+    keeps_rows = False
+    """Whether each row of the array is made from the same row of its block, by one map for all."""
 
     @abstractmethod
     def assemble(self, blocks: Blocks) -> Array:
@@ -51,8 +54,10 @@ class Part(ABC):
         return None
 
 
-class Plain(Part):
+class Identity(Part):
     """The block itself."""
+
+    keeps_rows = True
 
     def __init__(self, key: Key, shape: tuple[int, ...]) -> None:
         self.key, self.shape, self.shapes = key, shape, {key: shape}
@@ -76,6 +81,7 @@ class Multiplied(Part):
     def __init__(self, inner: Part, matrix: Array, axis: int) -> None:
         self.inner, self.matrix, self.axis, self.shapes = inner, matrix, axis, inner.shapes
         self.shape = (*inner.shape[:axis], len(matrix), *inner.shape[axis + 1 :])
+        self.keeps_rows = inner.keeps_rows and (axis, len(self.shape)) == (1, 2)
 
     def assemble(self, blocks: Blocks) -> Array:
         return mode_product(self.inner.assemble(blocks), self.matrix, self.axis)
@@ -91,27 +97,25 @@ class Multiplied(Part):
 
 
 class Weighted(Part):
-    """A CP factor whose columns carry the weights, ``blocks["core"]``; absent weights are ones."""
+    """A CP factor whose columns are multiplied by the weights, a block of their own."""
 
     def __init__(self, inner: Part, rank: int) -> None:
-        self.inner, self.shape, self.shapes = inner, inner.shape, {**inner.shapes, "core": (rank,)}
+        self.inner, self.shape, self.shapes = inner, inner.shape, {**inner.shapes, WEIGHTS: (rank,)}
+        self.keeps_rows = inner.keeps_rows
 
     def assemble(self, blocks: Blocks) -> Array:
-        factor = self.inner.assemble(blocks)
-        return factor * blocks["core"] if "core" in blocks else factor
+        return self.inner.assemble(blocks) * blocks[WEIGHTS]
 
     def pull_back(self, blocks: Blocks, key: Key, array: Array) -> Array:
-        if key == "core":
+        if key == WEIGHTS:
             return (array * self.inner.assemble(blocks)).sum(axis=0)
-        weighted = array * blocks["core"] if "core" in blocks else array
-        return self.inner.pull_back(blocks, key, weighted)
+        return self.inner.pull_back(blocks, key, array * blocks[WEIGHTS])
 
     def gram(self, blocks: Blocks, key: Key, outer: Kronecker) -> Kronecker:
-        if key == "core":
+        if key == WEIGHTS:
             factor = self.inner.assemble(blocks)
             return Kronecker((factor.T @ factor * outer.matrices[1],))
-        weighted = outer.through(np.diag(blocks["core"]), 1) if "core" in blocks else outer
-        return self.inner.gram(blocks, key, weighted)
+        return self.inner.gram(blocks, key, outer.through(np.diag(blocks[WEIGHTS]), 1))
 
 
 class Combined(Part):
@@ -136,7 +140,8 @@ class Triple(Part):
     """A core ``S[i, j, k] = sum_pqs B0[i, q, s] B1[j, p, s] B2[k, p, q]`` (Qi et al., 2020)."""
 
     KEYS = ("core0", "core1", "core2")
-    _OTHER_TWO = ("jps,kpq->qsjk", "iqs,kpq->psik", "iqs,jps->pqij")
+    _OTHER_TWO = ((1, 1), (1, 2), (2, 2))
+    """For each mode, the axes that the other two blocks share."""
 
     def __init__(self, sizes: tuple[int, ...], rank: int) -> None:
         self.shape = sizes
@@ -163,5 +168,5 @@ class Triple(Part):
 
     def _others(self, blocks: Blocks, mode: int) -> Array:
         """Return the product of the two blocks of the other modes, shaped (R, R, size, size)."""
-        pair = (blocks[key] for key in self.KEYS if key != self.KEYS[mode])
-        return np.einsum(self._OTHER_TWO[mode], *pair, optimize=True)
+        first, second = (blocks[key] for key in self.KEYS if key != self.KEYS[mode])
+        return np.tensordot(first, second, self._OTHER_TWO[mode]).transpose(3, 1, 0, 2)

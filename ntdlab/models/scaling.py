@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, Key, other_axes
+from ..algebra.arrays import Array, Blocks, Key, on_axis, other_axes
 from ..checks.arguments import choice
 from . import Model
 from .network import Bond
@@ -37,8 +37,9 @@ class Scaling:
         columns' norms 1 on average.
         """
         blocks = dict(blocks)
-        bonds = model.bonds(blocks)
-        for bond in sorted(bonds, key=lambda bond: self.carrier in dict(bond).keys() - {"core"}):
+        for bond in sorted(
+            model.bonds, key=lambda bond: self.carrier in dict(bond).keys() - {"core"}
+        ):
             movable = {key: axis for key, axis in bond if key not in pinned}
             if not movable:
                 continue
@@ -48,8 +49,8 @@ class Scaling:
                 norms = slice_norms(blocks[key], axis, self.norm)
                 if model.theta:
                     norms = np.full_like(norms, norms.mean())
-                blocks[key] = _scaled(blocks[key], 1 / np.where(norms > 0, norms, 1), axis)
-                blocks[sink] = _scaled(blocks[sink], norms, sink_axis)
+                blocks[key] = scaled_along(blocks[key], 1 / np.where(norms > 0, norms, 1), axis)
+                blocks[sink] = scaled_along(blocks[sink], norms, sink_axis)
         return blocks
 
 
@@ -63,7 +64,7 @@ def slice_norms(block: Array, axis: int, norm: str = "l2") -> Array:
 def sort_components(model: Model, blocks: Blocks) -> Blocks:
     """Return the same model with its components in order of decreasing size."""
     blocks = dict(blocks)
-    for bond in model.bonds(blocks):
+    for bond in model.bonds:
         order = np.argsort(-_log_sizes(blocks, bond), kind="stable")
         blocks.update({key: blocks[key].take(order, axis) for key, axis in bond})
     return blocks
@@ -74,6 +75,6 @@ def _log_sizes(blocks: Blocks, bond: Bond) -> Array:
         return sum(np.log(slice_norms(blocks[key], axis)) for key, axis in bond)
 
 
-def _scaled(block: Array, factors: Array, axis: int) -> Array:
-    shape = [-1 if n == axis else 1 for n in range(block.ndim)]
-    return (block * factors.reshape(shape)).astype(block.dtype)
+def scaled_along(block: Array, factors: Array, axis: int) -> Array:
+    """Return ``block`` with each slice along ``axis`` multiplied by its factor."""
+    return (block * on_axis(factors, axis, block.ndim)).astype(block.dtype)

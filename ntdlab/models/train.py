@@ -1,6 +1,6 @@
 """The tensor-train network, ``x[i, j, ...] = G1[:, i, :] G2[:, j, :] ...`` (Oseledets, 2011)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Train(Network):
-    """One (left rank, size, right rank) carriage per mode; the two outer ranks are 1."""
+    """One (left rank, size, right rank) TT core per mode; the two outer ranks are 1."""
 
     mode_axis = 1
 
@@ -36,13 +36,13 @@ class Train(Network):
     def pull_back(self, parts: Blocks, split: Split, key: Key, product: Array) -> Array:
         xp, side = namespace(product), self.side_of(split, key)
         if side == 0:
-            product = xp.reshape(product, (product.shape[0], -1)).mT
+            product = xp.reshape(product, (product.shape[0], -1)).T
         if before := [parts[mode] for mode in split[side] if mode < int(key)]:
             left = xp.reshape(_chain(before), (-1, parts[key].shape[0]))
-            product = left.mT @ xp.reshape(product, (left.shape[0], -1))
+            product = left.T @ xp.reshape(product, (left.shape[0], -1))
         if after := [parts[mode] for mode in split[side] if mode > int(key)]:
             right = xp.reshape(_chain(after), (parts[key].shape[2], -1))
-            product = xp.reshape(product, (-1, right.shape[1])) @ right.mT
+            product = xp.reshape(product, (-1, right.shape[1])) @ right.T
         return xp.reshape(product, parts[key].shape)
 
     def gram(self, parts: Blocks, key: Key, memo: Memo) -> Kronecker:
@@ -69,15 +69,15 @@ class Train(Network):
 
         return rows
 
-    def bonds(self, parts: Blocks) -> list[Bond]:
+    def bonds(self, keys: Collection[Key]) -> list[Bond]:
         return [((mode, 2), (mode + 1, 0)) for mode in range(self.order - 1)]
 
 
-def _chain(carriages: Sequence[Array]) -> Array:
-    """Return neighbouring carriages as one, shaped (left rank, all their sizes, right rank)."""
-    xp, chain = namespace(carriages[0]), carriages[0]
-    for carriage in carriages[1:]:
-        bond = carriage.shape[0]
-        product = xp.reshape(chain, (-1, bond)) @ xp.reshape(carriage, (bond, -1))
-        chain = xp.reshape(product, (chain.shape[0], -1, carriage.shape[2]))
+def _chain(cores: Sequence[Array]) -> Array:
+    """Return neighbouring cores as one, shaped (left rank, all their sizes, right rank)."""
+    xp, chain = namespace(cores[0]), cores[0]
+    for core in cores[1:]:
+        bond = core.shape[0]
+        product = xp.reshape(chain, (-1, bond)) @ xp.reshape(core, (bond, -1))
+        chain = xp.reshape(product, (chain.shape[0], -1, core.shape[2]))
     return chain

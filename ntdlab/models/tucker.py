@@ -1,6 +1,6 @@
 """The Tucker network, ``S x_1 A(1) ... x_N A(N)`` (Kim & Choi, eq. 10)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -37,22 +37,22 @@ class Tucker(Network):
     def side(self, parts: Blocks, split: Split, side: int) -> Array:
         (pivot,), modes = split
         if side == 0:
-            return parts[pivot].mT
+            return parts[pivot].T
         return mode_products(to_front(parts["core"], pivot), [None, *map(parts.get, modes)])
 
     def pull_back(self, parts: Blocks, split: Split, key: Key, product: Array) -> Array:
         (pivot,), modes = split
         if key == pivot:
-            return product.mT
+            return product.T
         factors = {n: parts[n] for n in modes if n in parts and n != key}
         # A slab of the data may be thinner than a rank; then that factor shrinks the core instead.
         thin = {n: a for n, a in factors.items() if a.shape[0] < a.shape[1] and key != "core"}
-        transposes = [factors[n].mT if n in factors and n not in thin else None for n in modes]
+        transposes = [factors[n].T if n in factors and n not in thin else None for n in modes]
         projected = from_front(mode_products(product, [None, *transposes]), pivot)
         if isinstance(key, str):
             return projected
         core = mode_products(parts["core"], [thin.get(n) for n in range(self.order)])
-        return (unfold(core, key) @ unfold(projected, key).mT).mT
+        return (unfold(core, key) @ unfold(projected, key).T).T
 
     def gram(self, parts: Blocks, key: Key, memo: Memo) -> Kronecker:
         """Return the two Gram expressions of eqs. 22 and 26."""
@@ -107,8 +107,8 @@ class Tucker(Network):
             return super().cut(key, parts, region)
         return tuple(slice(None) if mode in parts else region[mode] for mode in range(self.order))
 
-    def bonds(self, parts: Blocks) -> list[Bond]:
-        return [((mode, 1), ("core", mode)) for mode in range(self.order) if mode in parts]
+    def bonds(self, keys: Collection[Key]) -> list[Bond]:
+        return [((mode, 1), ("core", mode)) for mode in range(self.order) if mode in keys]
 
     def _groups(self, parts: Blocks, skip: int = -1) -> tuple[list[int], dict[int, Array]]:
         """Return the modes left whole, and the row-major factors apart from that of ``skip``."""

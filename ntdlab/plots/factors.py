@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..algebra.products import unfold
-from ..fit import Fit
+from ..result.decomposition import Decomposition
+from ..result.record import SOLVE
 from ..result.tables import index_of
-from ..solvers.loop import SOLVE
 from .axes import coordinates, lay_out
 from .styling import PALETTE, figure, plain, style
 
@@ -26,7 +26,7 @@ SMOOTH = 0.5
 
 
 @style()
-def plot_fit(fit: Fit) -> Figure:
+def plot_fit(fit: Decomposition) -> Figure:
     """Draw the normalised factors, the weights or the core, and the convergence by phase.
 
     A mode left whole shows the core instead, summed over every mode but it and the first with a
@@ -62,12 +62,12 @@ def plot_fit(fit: Fit) -> Figure:
     return page
 
 
-def _sizes(fit: Fit) -> np.ndarray:
+def _sizes(fit: Decomposition) -> np.ndarray:
     """Return the norm of each CP component; a constrained factor holds part of it."""
     return fit.core * np.prod([np.linalg.norm(factor, axis=0) for factor in fit.factors], axis=0)
 
 
-def _maps(fit: Fit, factored: list[int]) -> list[tuple[tuple[int, ...], pd.DataFrame]]:
+def _maps(fit: Decomposition, factored: list[int]) -> list[tuple[tuple[int, ...], pd.DataFrame]]:
     """Return a map of each of the largest components, if any, with the modes that it shows."""
     whole = [n for n in range(len(fit.modes)) if n not in factored]
     if len(whole) == 2 and len(factored) == 1:
@@ -199,7 +199,7 @@ def _draw_core(ax: Axes, core: np.ndarray, first: str) -> None:
     ax.xaxis.set_major_locator(_whole_ticks())
 
 
-def _draw_convergence(ax: Axes, fit: Fit) -> None:
+def _draw_convergence(ax: Axes, fit: Decomposition) -> None:
     history, loss = fit.history, fit.settings["loss"]
     known = history.relative_error[history.phase == SOLVE].notna().all()
     column = "relative_error" if loss == "ls" and known else "loss"

@@ -10,12 +10,15 @@ from numpy.typing import ArrayLike
 
 from ..algebra.products import mode_products
 from ..checks.arguments import choice, whole_number
-from ..fit import Fit
+from ..result.decomposition import Decomposition
 from .styling import figure, plain, style
 
 
 def basis_images(
-    fit: Fit, shape: Sequence[int] | None = None, sample_mode: int | str = -1, order: str = "rows"
+    fit: Decomposition,
+    shape: Sequence[int] | None = None,
+    sample_mode: int | str = -1,
+    order: str = "rows",
 ) -> np.ndarray:
     """Return the (count, height, width) images that the samples are sums of, largest first.
 
@@ -32,7 +35,7 @@ def basis_images(
             f"a sample has shape {sizes}, so give shape=(height, width) with {prod(sizes):,} pixels"
         )
     others = [None if n == sample else factor for n, factor in enumerate(fit.factors)]
-    if fit.model.has_weights:
+    if fit.model.is_cp:
         images = fit.core[:, None]
         for factor in (f for f in others if f is not None):
             images = (images[:, :, None] * factor.T[:, None, :]).reshape(len(images), -1)

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..fit import Fit
+from ..result.decomposition import Decomposition
 from .styling import PALETTE, figure, heading, plain, style
 
 
 @style()
 def plot_choice(
-    table: pd.DataFrame, rank: Any, candidates: Sequence[Any], fit: Fit, title: str
+    table: pd.DataFrame, rank: Any, candidates: Sequence[Any], fit: Decomposition, title: str
 ) -> Figure:
     """Draw the loss by rank, beside whichever evidence, curvature or held-out loss is tabled."""
     page = figure(9, 3.9)
@@ -48,7 +48,9 @@ def plot_choice(
 
 
 @style()
-def plot_stability_by_rank(table: pd.DataFrame, starts: Sequence[pd.DataFrame], fit: Fit) -> Figure:
+def plot_stability_by_rank(
+    table: pd.DataFrame, starts: Sequence[pd.DataFrame], fit: Decomposition
+) -> Figure:
     """Draw each start's loss and its match with the best, against the rank."""
     page = figure(9, 3.6)
     left, right = page.subplots(1, 2, sharex=True)
@@ -65,7 +67,7 @@ def plot_stability_by_rank(table: pd.DataFrame, starts: Sequence[pd.DataFrame], 
     return page
 
 
-def _measure(fit: Fit) -> tuple[str, str]:
+def _measure(fit: Decomposition) -> tuple[str, str]:
     """Return the column that shows what the fit minimised, and its label."""
     if fit.settings["loss"] == "ls":
         return "relative_error", "relative error"

@@ -1,17 +1,20 @@
 """The least-squares problem of one block, which no longer involves the data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ..algebra.arrays import Array, inner
-from ..algebra.kronecker import Kronecker, RowGrams
 
 
 @dataclass(frozen=True)
 class Quadratic:
-    """``<B, gram(B)> / 2 - <cross, B> + l1 sum(B) + l2 ||B||^2 / 2`` for a nonnegative block B."""
+    """``<B, gram(B)> / 2 - <cross, B> + l1 sum(B) + l2 ||B||^2 / 2`` for a nonnegative block B.
+
+    ``gram`` is an operator of `ntdlab.algebra.kronecker`, which is called like a function.
+    """
 
     cross: Array
-    gram: Kronecker | RowGrams
+    gram: Any
     l1: float = 0.0
     l2: float = 0.0
 
@@ -25,6 +28,7 @@ class Quadratic:
         return self.gram(block) + self.l2 * block if self.l2 else self.gram(block)
 
     def gradient(self, block: Array) -> Array:
+        """Return the gradient at ``block``."""
         return self.curvature(block) - self.linear
 
     def change(self, old: Array, new: Array) -> float:
@@ -32,4 +36,5 @@ class Quadratic:
         return inner(self.gradient((old + new) / 2), new - old)
 
     def lipschitz(self) -> float:
+        """Return the Hessian's largest eigenvalue."""
         return self.gram.norm() + self.l2

@@ -1,6 +1,5 @@
 """Sets that a block must stay in. Each lies within the nonnegative orthant."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf, prod
@@ -10,27 +9,10 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..algebra.arrays import Array
 from ..checks.arguments import number
+from .regularizer import Constraint, Entrywise
+from .traits import Shape, Traits
 
 Axis = int | tuple[int, ...] | None
-
-
-class Constraint(ABC):
-    """A set of nonnegative arrays. To add one, subclass this and write `project`."""
-
-    @abstractmethod
-    def project(self, block: Array) -> Array:
-        """Return the point of the set nearest to ``block``, which may have negative entries."""
-
-    def enter(self, block: Array) -> Array:
-        """Return a point of the set to start from, given a nonnegative guess of any scale."""
-        return self.project(block)
-
-    def project_weighted(self, block: Array, weights: Array) -> Array | None:
-        """Return the nearest point in the norm ``sum w (a - b)^2``, or None if that is unknown.
-
-        Optional. It speeds up the losses other than least squares.
-        """
-        return None
 
 
 @dataclass(frozen=True)
@@ -51,8 +33,20 @@ class Box(Constraint):
     def enter(self, block: Array) -> Array:
         return self.project(block / max(1.0, float(block.max()) / self.upper))
 
-    def project_weighted(self, block: Array, weights: Array) -> Array:
-        return self.project(block)
+    def project_weighted(self, block: Array, weights: Array) -> Array | None:
+        return self.project(block) if self.entrywise else None
+
+    @property
+    def entrywise(self) -> Entrywise | None:
+        if self._overrides(Box, "project"):
+            return None
+        return Entrywise(float(self.lower), float(self.upper))
+
+    def traits(self, shape: Shape) -> Traits:
+        if not self.entrywise:
+            return super().traits(shape)
+        axes, is_cone = tuple(range(len(shape))), self.entrywise == Entrywise()
+        return Traits(is_cone, axes if is_cone else (), axes)
 
 
 class Nonnegative(Box):
@@ -60,6 +54,9 @@ class Nonnegative(Box):
 
     def __init__(self) -> None:
         super().__init__(0.0, inf)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
 
 
 @dataclass(frozen=True)
@@ -69,13 +66,16 @@ class Simplex(Constraint):
     axis: Axis = 0
 
     def project(self, block: Array) -> Array:
-        return self.project_weighted(block, np.ones_like(block))
+        return self._project(block, np.ones_like(block))
 
     def enter(self, block: Array) -> Array:
         total = block.sum(self.axis, keepdims=True)
         return self.project(block / np.where(total > 0, total, 1))
 
-    def project_weighted(self, block: Array, weights: Array) -> Array:
+    def project_weighted(self, block: Array, weights: Array) -> Array | None:
+        return None if self._overrides(Simplex, "project") else self._project(block, weights)
+
+    def _project(self, block: Array, weights: Array) -> Array:
         from ..kernels.simplex import project_rows
 
         axes = normalize_axis_tuple(
@@ -102,8 +102,10 @@ class UnitNorm(Constraint):
         point = np.where(top > 0, np.maximum(block, 0) / np.where(top > 0, top, 1), block == top)
         return point / np.sqrt((point * point).sum(self.axis, keepdims=True))
 
-    def project_weighted(self, block: Array, weights: Array) -> Array:
+    def project_weighted(self, block: Array, weights: Array) -> Array | None:
         """Return ``w max(block, 0) / (w + shift)`` with the shift that gives norms of 1."""
+        if self._overrides(UnitNorm, "project"):
+            return None
         weights = weights.astype(float) / float(weights.max())
         pulled = weights * np.maximum(block, 0)
         lowest = np.where(pulled > 0, weights, weights.max()).min(self.axis, keepdims=True)
@@ -126,10 +128,19 @@ def _bisect(too_low: Callable[[Array], Array], low: Array, high: Array) -> Array
     return high
 
 
+@dataclass(frozen=True)
+class Normalized(Constraint):
+    """The points of a cone with Euclidean norm 1 along ``axis``."""
+
+    cone: Constraint
+    axis: Axis = 0
+
+    def project(self, block: Array) -> Array:
+        point = self.cone.project(block)
+        vanished = ~point.any(self.axis, keepdims=True)
+        if vanished.any():  # any point of the set will do there
+            point = np.where(vanished, self.cone.project(np.ones_like(block)), point)
+        return UnitNorm(self.axis).project(point)
+
+
 NONNEGATIVE = Nonnegative()
-BUILT_IN = {kind.__name__: kind for kind in (Box, Nonnegative, Simplex, UnitNorm)}
-
-
-def is_cone(constraint: Constraint) -> bool:
-    """Whether this is plain nonnegativity, so that the block may take any scale."""
-    return isinstance(constraint, Box) and constraint.lower == 0 and constraint.upper == inf

@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import dataclass
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -12,33 +11,21 @@ from typing import Any
 import numpy as np
 
 from ..algebra.arrays import Array
-from ..fit import Fit
-from ..models import Dictionary, Templates, assemble_model
-from ..problem import Terms
-from ..regularizers.constraints import BUILT_IN, Constraint, Nonnegative
-from ..solvers.loop import Row
+from ..losses import as_loss
+from ..models import Dictionary, ModelFamily, Templates, assemble_model
 from ..storage.labels import Mode
+from . import descriptions
+from .decomposition import Decomposition
+from .record import Plan, Row, StageRecord
 
-FORMAT, VERSION = "ntdlab.fit", 1
+FORMAT, VERSION = "ntdlab.fit", 2
 STRUCTURES: dict[str, Any] = {"Dictionary": Dictionary, "Templates": Templates}
 
 
-@dataclass(frozen=True)
-class Unstored(Constraint):
-    """Stands for a user's own constraint, whose code a saved fit cannot hold."""
-
-    name: str
-
-    def project(self, block: Array) -> Array:
-        raise ValueError(
-            f"this fit was saved with the custom constraint {self.name}, which a file cannot hold; "
-            "restore it by decompose(x, ..., init=fit, constraints=..., max_iter=0)"
-        )
-
-
-def save(fit: Fit, path: str | PathLike[str]) -> None:
+def save(fit: Decomposition, path: str | PathLike[str]) -> None:
     """Write ``fit`` to exactly ``path``. A failure leaves any earlier file there untouched."""
     model, path = fit.model, Path(path)
+    family, part_arrays = descriptions.describe_family(model, fit.learned)
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -49,13 +36,18 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
         "nash_distance": fit.nash_distance,
         "modes": [mode.name for mode in fit.modes],
         "n_missing": fit.n_missing,
-        "terms": [[key, _describe(t.constraint), t.l1, t.l2] for key, t in fit.terms.items()],
+        "family": family,
+        "loss": descriptions.describe(fit.loss_function),
+        "terms": descriptions.describe_terms(fit.terms),
+        "added": descriptions.describe_terms(fit.added),
+        "plan": fit.plan,
         "settings": fit.settings,
         "restart_losses": fit.restart_losses,
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header, default=_plain).encode(), np.uint8),
         **{f"block_{key}": block for key, block in fit.learned.items()},
+        **part_arrays,
         **{f"structure_{mode}": kind.array for mode, kind in model.structure.items()},
         **{f"empty_{mode}": indices for mode, indices in fit.empty_slices.items()},
         **{f"labels_{n}": _pack(m.labels) for n, m in enumerate(fit.modes) if m.labels is not None},
@@ -72,14 +64,15 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def load(path: str | PathLike[str]) -> Fit:
-    """Return the fit that `Fit.save` wrote to ``path``. Nothing is unpickled."""
+def read_fields(path: str | PathLike[str], family: ModelFamily | None) -> dict[str, Any]:
+    """Return the fields of the `Decomposition` that `save` wrote to ``path``."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             header = json.loads(archive["header"].tobytes())
             if header["format"] == FORMAT and header["version"] <= VERSION:
-                return _restore(header, dict(archive))
-    except (FileNotFoundError, IsADirectoryError, PermissionError):
+                header = _from_format_1(header) if header["version"] == 1 else header
+                return _restore(header, dict(archive), family)
+    except (FileNotFoundError, IsADirectoryError, PermissionError, descriptions.NeedsCodeError):
         raise
     except Exception as error:  # damage can surface in zipfile, zlib, NumPy, JSON or Arrow
         raise ValueError(f"{path} is not a saved fit, or is damaged ({error})") from error
@@ -89,46 +82,55 @@ def load(path: str | PathLike[str]) -> Fit:
     )
 
 
-def _restore(header: dict[str, Any], arrays: dict[str, Array]) -> Fit:
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has only the best start's history, no current loss and no plan."""
+    best = int(np.argmin(header["restart_losses"]))
+    terms = [
+        [key, kind, [[name, {"strength": s}] for name, s in (("L1", l1), ("L2", l2)) if s]]
+        for key, kind, l1, l2 in header["terms"]
+    ]
+    return header | {
+        "history": [[*row, np.nan, best] for row in header["history"]],
+        "terms": terms,
+        "loss": descriptions.describe(as_loss(header["settings"]["loss"])),
+        "family": None,
+        "added": [],
+        "plan": [],
+    }
+
+
+def _restore(
+    header: dict[str, Any], arrays: dict[str, Array], family: ModelFamily | None
+) -> dict[str, Any]:
     name, shape, rank, theta, core_rank = header["model"]
     structure = {n: STRUCTURES[kind](arrays[f"structure_{n}"]) for n, kind in header["structure"]}
     dtype = next(array.dtype for key, array in arrays.items() if key.startswith("block_"))
-    model = assemble_model(name, tuple(shape), tuple(rank), theta, core_rank, structure, dtype)
+    family = family or descriptions.restore_family(name, header["family"], arrays)
+    model = assemble_model(family, tuple(shape), tuple(rank), theta, core_rank, structure, dtype)
     blocks = {key: arrays[f"block_{key}"] for key in model.shapes}
     if {key: block.shape for key, block in blocks.items()} != model.shapes:
         raise ValueError("its blocks do not have the model's shapes")
-    return Fit(
-        model=model,
-        learned=blocks,
-        status=header["status"],
-        rows=tuple(Row(*row) for row in header["history"]),
-        nash_distance=header["nash_distance"],
-        modes=tuple(
+    modes = range(len(shape))
+    return {
+        "model": model,
+        "learned": blocks,
+        "rows": tuple(Row(*row) for row in header["history"]),
+        "modes": tuple(
             Mode(name, _unpack(arrays[f"labels_{n}"]) if f"labels_{n}" in arrays else None)
             for n, name in enumerate(header["modes"])
         ),
-        n_missing=header["n_missing"],
-        empty_slices={n: arrays[f"empty_{n}"] for n in range(len(shape)) if f"empty_{n}" in arrays},
-        terms={key: Terms(_constraint(*kind), l1, l2) for key, kind, l1, l2 in header["terms"]},
-        settings=header["settings"],
-        restart_losses=tuple(header["restart_losses"]),
-    )
+        "empty_slices": {n: arrays[f"empty_{n}"] for n in modes if f"empty_{n}" in arrays},
+        "terms": descriptions.restore_terms(header["terms"]),
+        "added": descriptions.restore_terms(header["added"]),
+        "restart_losses": tuple(header["restart_losses"]),
+        "loss_function": descriptions.restore_loss(header["loss"]),
+        "plan": Plan(StageRecord(*stage) for stage in header["plan"]),
+        **{key: header[key] for key in ("status", "nash_distance", "n_missing", "settings")},
+    }
 
 
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else str(value)
-
-
-def _describe(constraint: Constraint) -> tuple[str, dict[str, Any]]:
-    if type(constraint) in (*BUILT_IN.values(), Unstored):
-        fields = {} if type(constraint) is Nonnegative else vars(constraint)
-        return type(constraint).__name__, fields
-    return Unstored.__name__, {"name": type(constraint).__name__}
-
-
-def _constraint(name: str, fields: dict[str, Any]) -> Constraint:
-    kind: Any = {**BUILT_IN, Unstored.__name__: Unstored}[name]
-    return kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()})
 
 
 def _pack(labels: Any) -> Array:

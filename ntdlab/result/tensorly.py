@@ -1,25 +1,35 @@
-"""To TensorLy's types. The way back needs no code: they unpack as ``init``."""
+"""To TensorLy's types. ``initializers/tensorly.py`` is the way back."""
 
 from typing import Any
 
 import numpy as np
+import tensorly
 from tensorly.cp_tensor import CPTensor
 from tensorly.tt_tensor import TTTensor
 from tensorly.tucker_tensor import TuckerTensor
 
-from ..fit import Fit
+from ..initializers.tensorly import SOURCE
+from .decomposition import Decomposition
 
 
-def to_tensorly(fit: Fit) -> Any:
-    """Return the fit's network with smoothing folded in; nsNTF gains a component (eq. 30)."""
+def to_tensorly(fit: Decomposition) -> Any:
+    """Return the fit's network in TensorLy's current backend, with any smoothing folded in.
+
+    nsNTF gains a component (Kim & Choi, eq. 30).
+    """
     model = fit.model
-    if model.has_weights and not model.theta:
-        return CPTensor((fit.core.copy(), [factor.copy() for factor in fit.factors]))
-    parts = {key: part.copy() for key, part in model.assemble(fit.learned).items()}
-    factors = [
-        parts[mode] if mode in parts else np.eye(size, dtype=model.dtype)
-        for mode, size in enumerate(model.shape)
-    ]
-    if model.has_weights:
-        return CPTensor((np.ones(factors[0].shape[1], model.dtype), factors))
-    return TuckerTensor((parts["core"], factors)) if "core" in parts else TTTensor(factors)
+    parts = model.assemble(fit.learned)
+    if model.is_cp and not model.theta:
+        parts = {**dict(enumerate(fit.factors)), "core": fit.core}
+    elif model.is_cp:
+        parts["core"] = np.ones(parts[0].shape[1], model.dtype)
+    for mode, size in enumerate(model.shape):
+        parts[mode] = parts[mode] if mode in parts else np.eye(size, dtype=model.dtype)
+    arrays = {key: tensorly.tensor(np.array(part, order="C")) for key, part in parts.items()}
+    factors = [arrays[mode] for mode in range(len(model.shape))]
+    if "core" not in arrays:
+        converted = TTTensor(factors)
+    else:
+        converted = (CPTensor if model.is_cp else TuckerTensor)((arrays["core"], factors))
+    setattr(converted, SOURCE, fit.blocks())
+    return converted

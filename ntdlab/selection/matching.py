@@ -46,7 +46,7 @@ def component_sets(fit: Fit) -> list[Columns]:
         for n, factor in enumerate(normal.factors)
         if factor is not None and (normal.core is not None or n in (0, len(model.shape) - 1))
     }
-    if model.has_weights:
+    if model.is_cp:
         return [factors]
     if len(factors) == 1:
         (mode,) = factors

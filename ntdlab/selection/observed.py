@@ -25,31 +25,6 @@ share of the data's typical value. Our choice: about 7 nats for a count that was
 """
 
 
-class _Beta:
-    def __init__(self, beta: float) -> None:
-        self.beta = beta
-
-    def value(self, x: Array, m: Array) -> Array:
-        from scipy.special import kl_div
-
-        b = self.beta
-        if b in (1, 2):
-            return kl_div(x, m) if b == 1 else (x - m) ** 2 / 2
-        if b == 0:
-            return x / m - np.log(x / m) - 1
-        return (x**b + (b - 1) * m**b - b * x * (m + 1e-300) ** (b - 1)) / (b * (b - 1))
-
-    def derivative(self, x: Array, m: Array) -> Array:
-        return (m - x) * (m + 1e-150) ** (self.beta - 2)
-
-
-def loss_of(fit: Fit) -> Any:
-    """Return the fit's loss, with its value and derivative cell by cell."""
-    from ..losses.beta import as_beta
-
-    return _Beta(as_beta(fit.settings["loss"]))
-
-
 def data_of(fit: Fit, x: Any, mask: Any) -> Observations:
     """Return the data that ``fit`` describes, in the user's units and the fit's order of labels."""
     if not isinstance(fit, Fit):
@@ -94,7 +69,7 @@ def pearson(fit: Fit) -> Cellwise:
     squares and ``m`` under KL. Unlike the deviance, its mean does not depend on the size of ``m``
     (McCullagh & Nelder, Generalized Linear Models, 1989).
     """
-    derivative = loss_of(fit).derivative
+    derivative = fit.loss_function.derivative
     return lambda x, model: (model - x) * derivative(x, model)
 
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ..fit import EMPTY_SLICES
+from ..result.convergence import ConvergenceWarning
+from ..result.decomposition import EMPTY_SLICES
 
 
 @contextmanager
@@ -14,6 +15,7 @@ def quietly() -> Iterator[None]:
     """Silence what would be said again at every fit, or of a fit that is cut short on purpose."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", EMPTY_SLICES)
+        warnings.simplefilter("ignore", ConvergenceWarning)
         yield
 
 

@@ -1,98 +1,108 @@
-"""The outer loop, which every initialiser and every solver runs in."""
+"""The one loop that runs a solver until it is stationary, stalls, or runs out of iterations."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 from math import inf, isnan, nan
-from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..algebra.arrays import Blocks
-from ..problem import Score
-from .stopping import Converged
-from .sweeps import Iterate
+from ..problem import Problem, Score
+from .solver import Solver
+from .stationarity import nash_distance, remaining_gain
+from .stopping import RelativeDecrease
+from .sweeps import Iterate, Rescale
 
-SOLVE = "solve"
-
-
-class Row(NamedTuple):
-    """One iteration in a fit's history. The solver's rows describe the best point so far."""
-
-    iteration: int
-    phase: str
-    seconds: float
-    loss: float
-    relative_error: float
-
-
-class StopError(Exception):
-    """Ends a run from within any phase; its argument is the status."""
+UNKNOWN = Score(nan, nan)
+STATIONARY = 10
+"""A point is stationary when no slice can shed this many times ``tol`` of its loss: 1% by
+default."""
+STALL_CHECKS, STALL_PROGRESS = 10, 0.9
+"""A levelled run has stalled when so many checks in a row leave this share of that gain."""
+CHECK_PERIOD = 20
+"""A check costs about a sweep, so a solver with nothing else to try makes this many between two."""
 
 
-@dataclass
-class Run:
-    """The state of one start.
+class Event(NamedTuple):
+    """One step of any stage, after which the run is recorded, watched, and may be stopped.
 
     Attributes:
-        began: When the user's call began, on the `perf_counter` clock.
-        watch: Sees each row, and may raise `StopError`.
-        in_user_units: Converts a working loss.
-        latest: The newest blocks of an initialiser, for a run that ends before the solver begins.
-        best: The solver's best point.
-        settled: Whether the initialiser ran to convergence on a stand-in for the data.
+        blocks: A point of the user's model, if the step has one.
+        score: Its score on the user's problem. With a known loss, the point is also feasible.
+        phase: What the history calls the step, if that is not what it calls the stage.
     """
 
-    began: float
-    watch: Callable[["Run", Row], None]
-    in_user_units: Callable[[float], float]
-    restart: int = 0
-    rows: list[Row] = field(default_factory=list)
-    latest: Blocks | None = None
-    best: Iterate | None = None
-    settled: bool = False
-    status: str = "interrupted"
+    blocks: Blocks | None = None
+    score: Score = UNKNOWN
+    phase: str = ""
 
-    @property
-    def loss(self) -> float:
-        """The loss of `best`, in working units; infinite before the solver has a point."""
-        return self.best.score.loss if self.best else inf
 
-    def prepare(
-        self, phase: str, iterates: Iterator[Any], count: int, scored: bool = True
-    ) -> Blocks:
-        """Take ``count`` iterates of an initialiser, and return the last.
+class Outcome(NamedTuple):
+    """The point at which a solver ended, and why: converged, stalled or max_iter."""
 
-        Without ``scored`` they belong to a stand-in for the real problem, and their scores are
-        recorded as unknown.
-        """
-        blocks: Blocks = {}
-        for blocks, score in islice(iterates, count):
-            self.latest = blocks if scored else self.latest
-            self._record(phase, score if scored else Score(nan, nan))
-        return blocks
+    best: Iterate
+    status: str
 
-    def solve(self, iterates: Iterator[Iterate], max_iter: int, converged: Converged) -> None:
-        """Take the solver's iterates, keeping the best, and set the status."""
-        for iterate in islice(iterates, max_iter):
-            if isnan(iterate.score.loss):
+
+@dataclass(frozen=True)
+class Loop:
+    """A solver with the settings that `decompose` documents."""
+
+    solver: Solver
+    max_iter: int
+    tol: float
+    stop: str = "loss"
+    momentum: bool = False
+    rescale: Rescale = dict
+
+    def iterates(self, problem: Problem, blocks: Blocks) -> Iterator[Iterate]:
+        """Return the solver's endless iterates."""
+        return self.solver.iterates(problem, blocks, self.momentum, self.rescale)
+
+    def __call__(
+        self, problem: Problem, blocks: Blocks, score: Score | None = None, warmed_up: bool = False
+    ) -> Generator[Event, None, Outcome]:
+        """Iterate from ``blocks``, which compete with the iterates if their ``score`` is given."""
+        kind = "slow" if self.solver.is_slow else "warmed up" if warmed_up else "usual"
+        levelled, offset = RelativeDecrease(problem, self.tol, kind), problem.least_loss(blocks)
+        best, least = Iterate(blocks, score or UNKNOWN), score.loss if score else inf
+        steps, careful = self.iterates(problem, blocks), None
+        gains: list[float] = []  # at each check since the loss levelled off
+        next_check = 0
+        for count in range(self.max_iter):
+            iterate = next(careful or steps)
+            if isnan(loss := iterate.score.loss):
                 raise FloatingPointError(
                     "the loss overflowed; rescale the start or the constraints, or use float64"
                 )
-            if iterate.score.loss <= self.loss:
-                self.best = iterate
-            assert self.best is not None
-            self._record(SOLVE, self.best.score)
-            if converged(self.best):
-                self.status = "converged"
-                return
-        self.status = "max_iter"
+            # Once level, what is left lies in slices too small to show in the loss.
+            unseen = loss <= least + 0.01 * self.tol * (least - offset)
+            if loss <= least or (gains and (unseen or iterate.score[1] <= levelled.exact)):
+                best, least = iterate, min(least, loss)
+            yield Event(*iterate)
+            if not self.tol:
+                continue
+            if self.stop == "nash":
+                if nash_distance(problem, best.blocks) <= self.tol:
+                    return Outcome(best, "converged")
+            elif not levelled(Score(least - offset, best.score.relative_error)):
+                steps = self.iterates(problem, best.blocks) if careful else steps
+                careful, gains = None, []
+            elif count >= next_check:
+                enough = STATIONARY * self.tol
+                gains.append(remaining_gain(problem, best.blocks, least - offset, enough))
+                if gains[-1] <= enough:
+                    return Outcome(best, "converged")
+                if _has_stalled(gains):
+                    return Outcome(best, "stalled")
+                careful = careful or self.solver.careful_iterates(
+                    problem, best.blocks, self.rescale
+                )
+                next_check = count + (1 if careful else CHECK_PERIOD)
+        if best.score is UNKNOWN:
+            best = Iterate(blocks, problem.score(blocks))
+        return Outcome(best, "max_iter")
 
-    def row(self, phase: str, score: Score) -> Row:
-        """Return the next row of the history."""
-        seconds = perf_counter() - self.began
-        loss = self.in_user_units(score.loss)
-        return Row(len(self.rows) + 1, phase, seconds, loss, score.relative_error)
 
-    def _record(self, phase: str, score: Score) -> None:
-        self.rows.append(row := self.row(phase, score))
-        self.watch(self, row)
+def _has_stalled(gains: list[float]) -> bool:
+    before, lately = gains[:-STALL_CHECKS], gains[-STALL_CHECKS:]
+    return bool(before) and min(lately) > STALL_PROGRESS * min(before)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.arrays import Array, along, other_axes
+from ..algebra.arrays import Array, along, is_foreign, other_axes
 from ..algebra.threads import slices
-from .summary import Summary
+from .summary import Marginals, Summary
 from .tile import Preparation, Tile, memory_order
 
 Region = tuple[slice, ...] | None
@@ -94,6 +94,26 @@ class Tiled(ABC):
         """Describe the observed cells."""
         return sum((part for _, part in self.collect(lambda tile, _: tile.summary())), Summary())
 
+    @cached_property
+    def marginals(self) -> Marginals:
+        """The sums over each slice."""
+        totals = [np.zeros((2, size)) for size in self.shape]
+        for region, found in self.collect(lambda tile, _: tile.marginals()):
+            for mode, pair in enumerate(found):
+                totals[mode][:, region[mode] if region else slice(None)] += pair
+        return Marginals([pair[0] for pair in totals], [pair[1] for pair in totals])
+
+    def scaled(self, scales: dict[int, np.ndarray]) -> "Tiled":
+        """Return the data with each slice of these modes multiplied by its scale."""
+        return self.prepared(scales=scales)
+
+    def slices_along(self, mode: int, some: slice) -> "Dense":
+        """Return these slices in memory, in float64 and in the same units."""
+        where = along(mode, some)[:-1] + (slice(None),) * (len(self.shape) - mode - 1)
+        pieces = (None if a is None else a[where] for a in (self.source, self.mask))
+        values, mask = (a if a is None or is_foreign(a) else np.asanyarray(a) for a in pieces)
+        return Dense(values, mask, replace(self.preparation, dtype="float64"))
+
     def observed_slices(self) -> list[np.ndarray]:
         """Return, for each mode, which of its slices hold an observed cell."""
         seen = [np.zeros(size, bool) for size in self.shape]
@@ -174,4 +194,4 @@ class Streamed(Tiled):
     def tiles(self) -> Iterator[tuple[Region, Tile]]:
         for region in self.regions:
             mask = None if self.mask is None else np.asarray(self.mask[region])
-            yield region, self.preparation(np.asarray(self.source[region]), mask)
+            yield region, self.preparation.within(region)(np.asarray(self.source[region]), mask)

@@ -29,9 +29,9 @@ class Distributed(Tiled):
         if self.mask is not None:
             mask = dask.array.broadcast_to(dask.array.asarray(self.mask), self.shape)
             masks = mask.rechunk(self.source.chunks).to_delayed().ravel()
-        prepare = dask.delayed(self.preparation.__call__, name="tile")
+        prepare = dask.delayed(_prepare, name="tile")
         tiles = [
-            (region, prepare(chunk, mask, False))
+            (region, prepare(self.preparation.within(region).__call__, chunk, mask))
             for region, chunk, mask in zip(
                 slices_from_chunks(self.source.chunks), chunks, masks, strict=True
             )
@@ -61,6 +61,10 @@ class Distributed(Tiled):
 
     def fetch(self, function: Callable[[Tile, Any], Any]) -> Iterable[tuple[Region, Any]]:
         return (result for tile in self._tiles for result in self.collect(function, kept=[tile]))
+
+
+def _prepare(preparation: Callable[..., Tile], chunk: Any, mask: Any) -> Tile:
+    return preparation(chunk, mask, parallel=False)
 
 
 class _Call:

@@ -1,13 +1,14 @@
 """Sparse storage: a list of cells with their values."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from ..algebra.arrays import Array, other_axes
-from .summary import Summary
+from .summary import Marginals, Summary
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,32 @@ class Entries:
         return listed + Summary(
             zeros, 0.0, 0.0, weight=zeros * self.background, heaviest=self.background, zeros=zeros
         )
+
+    @cached_property
+    def marginals(self) -> Marginals:
+        """The sums over each slice."""
+        values = self.values if self.weights is None else self.values * self.weights
+        sums, weights = [], []
+        for index, size in zip(self.cells, self.shape, strict=True):
+            unlisted = float(prod(self.shape) // size) - np.bincount(index, minlength=size)
+            sums.append(np.bincount(index, values, size))
+            weights.append(np.bincount(index, self.weights, size) + self.background * unlisted)
+        return Marginals(sums, weights)
+
+    def scaled(self, scales: dict[int, np.ndarray]) -> "Entries":
+        """Return the data with each slice of these modes multiplied by its scale."""
+        factors = prod(own[self.cells[mode]] for mode, own in scales.items())
+        return replace(self, values=self.values * factors)
+
+    def slices_along(self, mode: int, some: slice) -> "Entries":
+        """Return these slices alone."""
+        if (count := some.stop - some.start) == self.shape[mode]:
+            return self
+        kept = (self.cells[mode] >= some.start) & (self.cells[mode] < some.stop)
+        cells, weights = self.cells[:, kept], None if self.weights is None else self.weights[kept]
+        cells[mode] -= some.start
+        shape = (*self.shape[:mode], count, *self.shape[mode + 1 :])
+        return Entries(shape, cells, self.values[kept], weights, self.background)
 
     def observed_slices(self) -> list[np.ndarray]:
         """Return, for each mode, which of its slices hold an observed cell."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.arrays import namespace
-from ..checks.memory import available_memory, require_memory
+from ..algebra.arrays import is_foreign, namespace
+from ..checks.memory import require_memory
 from .containers import is_on_disk
 from .dense import Dense, Streamed, Tiled
 from .entries import Entries
@@ -16,7 +16,7 @@ from .labels import Mode, is_from, unlabel
 from .matching import matched_mask
 from .sparse_input import as_entries, is_sparse
 from .summary import Summary
-from .tile import Preparation
+from .tile import Preparation, Tile
 
 Storage = Tiled | Entries
 
@@ -24,6 +24,9 @@ SAFE_EXPONENT = 24
 """Data whose peak is within this many powers of two of 1 is used as it is, without a copy."""
 SCARCE = 0.15
 """Below this share of the cells, listing them beats a pass over all."""
+DOMINANT, FEW = 1e-3, 0.1
+"""Cells under this share of the peak keep four digits in float32, and their squares only one. That
+matters when no more than a few of the nonzero cells, by this share, are larger."""
 
 
 class NoSignalError(ValueError):
@@ -54,12 +57,38 @@ class Observations:
     def n_missing(self) -> int:
         return prod(self.storage.shape) - int(self.summary.count) if self.storage.weighted else 0
 
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.storage, Entries)
+
+    @property
+    def is_mostly_zeros(self) -> bool:
+        """Whether this is a dense array whose nonzeros are better listed."""
+        nonzeros = self.summary.count - self.summary.zeros
+        return not self.storage.weighted and _worth_listing(self.storage, nonzeros)
+
+    @property
+    def has_dominant_cells(self) -> bool:
+        """Whether the rounding of a few huge cells would, in float32, drown most of the others."""
+        storage, summary = self.storage, self.summary
+        few = FEW * (summary.count - summary.zeros)
+        if storage.dtype != np.float32 or summary.mass**2 > few * summary.squares:
+            return False
+        assert isinstance(storage, Tiled)
+        large = storage.collect(Tile.count_above, lambda _: DOMINANT * summary.peak)
+        return sum(count for _, count in large) < few
+
+    def in_double_precision(self) -> "Observations":
+        """Return the same dense data, to be fitted in float64."""
+        assert isinstance(self.storage, Tiled)
+        storage = _within_memory(self.storage.prepared(dtype="float64"))
+        return replace(self, storage=storage, summary=storage.summary())
+
     def with_zeros_unlisted(self) -> "Observations":
-        """Return a dense array that is nearly all zeros as sparse data, and other data as it is."""
-        storage, nonzeros = self.storage, self.summary.count - self.summary.zeros
-        if storage.weighted or not _worth_listing(storage, nonzeros, nonzeros):
-            return self
+        """Return data that `is_mostly_zeros` as sparse data."""
+        storage = self.storage
         assert isinstance(storage, Dense)
+        _require_room_to_list(storage, self.summary.count - self.summary.zeros)
         where = np.nonzero(storage.tile.values)
         values = storage.tile.values[where].astype(float)
         return replace(
@@ -79,7 +108,7 @@ def as_array(x: Any) -> tuple[Any, tuple[Mode, ...]]:
     x, modes = unlabel(x)
     if is_from(x, "torch", "Tensor"):
         x = x.detach()
-    if not (is_sparse(x) or is_on_disk(x) or _is_dask(x) or _is_foreign(x)):
+    if not (is_sparse(x) or is_on_disk(x) or _is_dask(x) or is_foreign(x)):
         x = x if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
         if x.dtype == object and x.ndim:
             x = x.astype(float)
@@ -186,10 +215,11 @@ def _within_memory(storage: Any) -> Any:
 
 
 def _listed_if_scarce(storage: Storage, summary: Summary) -> Storage:
-    """Return a dense array's observed cells as `Entries`, if few of them carry much weight."""
-    if not _worth_listing(storage, summary.weight, summary.count):
+    """Return a dense array's observed cells as `Entries`, if there are few of them."""
+    if not _worth_listing(storage, summary.count):
         return storage
     assert isinstance(storage, Dense)
+    _require_room_to_list(storage, summary.count)
     tile = storage.tile
     assert tile.weights is not None
     where = np.nonzero(tile.weights)
@@ -197,20 +227,19 @@ def _listed_if_scarce(storage: Storage, summary: Summary) -> Storage:
     return Entries(storage.shape, np.array(where, np.int32), values, weights, 0.0)
 
 
-def _worth_listing(storage: Storage, weight: float, count: float) -> bool:
-    if weight >= SCARCE * prod(storage.shape) or not isinstance(storage, Dense):
-        return False
+def _worth_listing(storage: Storage, count: float) -> bool:
+    on_host = isinstance(storage, Dense) and storage.tile.xp is np
+    return on_host and count < SCARCE * prod(storage.shape)
+
+
+def _require_room_to_list(storage: Storage, count: float) -> None:
     order = len(storage.shape)
-    return storage.tile.xp is np and count * (order + 2) * (4 * order + 16) < available_memory()
+    needed = count * (order + 1) * (4 * order + 16)
+    require_memory(needed, "A list of this data's few cells", "Stream it from a file instead.")
 
 
 def _is_dask(x: Any) -> bool:
     return is_from(x, "dask.array", "Array")
-
-
-def _is_foreign(x: Any) -> bool:
-    """Whether ``x`` belongs to an array library other than NumPy."""
-    return hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray) and hasattr(x, "device")
 
 
 def _is_real(x: Any) -> bool:

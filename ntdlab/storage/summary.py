@@ -62,3 +62,17 @@ class Summary:
     def mass(self) -> float:
         """The sum of the magnitudes."""
         return self.total + 2 * self.negative
+
+
+@dataclass(frozen=True)
+class Marginals:
+    """For each mode, the weighted sum and the total weight of each slice."""
+
+    sums: list[np.ndarray]
+    weights: list[np.ndarray]
+
+    @property
+    def means(self) -> list[np.ndarray]:
+        """The mean of each slice; zero for one with no observed cell."""
+        pairs = zip(self.sums, self.weights, strict=True)
+        return [sums / np.where(weights > 0, weights, 1) for sums, weights in pairs]

@@ -1,13 +1,15 @@
 """A dense piece of data that is at hand, in memory or on a device, seen as a matrix."""
 
+import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, Literal
 
 import numpy as np
 
-from ..algebra.arrays import Array, Split, beside, namespace, other_axes, to_host
+from ..algebra.arrays import Array, Split, along, beside, namespace, on_axis, other_axes, to_host
+from ..algebra.products import unfold
 from ..algebra.threads import in_shares, slices
 from .summary import Summary
 
@@ -21,6 +23,7 @@ HOST_PATCH = 1 << 16
 """Cells handled at a time: a patch of the model and its temporaries stay in a core's cache."""
 DEVICE_PATCH = 1 << 26
 PARALLEL_PATCHES = 4
+"""With fewer patches, waking a thread costs more than it saves."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Tile:
         matrix = self._matrix(split)
         other, weights = self._flatten(other, matrix, 1 - side), matrix.weights
         if of == "values" or weights is None or (of != "weights" and weights.dtype == self.xp.bool):
-            values = matrix.values.mT if side == matrix.row_side else matrix.values
+            values = matrix.values.T if side == matrix.row_side else matrix.values
             return self._unflatten(other @ values, matrix, side)
 
         def visit(r: slice, c: slice) -> Visit:
@@ -60,21 +63,66 @@ class Tile:
         return self._by_patches(matrix, side, other, visit, 1)[0][0]
 
     def scan(
-        self, split: Split, sides: Sequence[Array], side: int, cellwise: Cellwise, count: int
+        self,
+        split: Split,
+        sides: Sequence[Array],
+        side: int,
+        cellwise: Cellwise,
+        count: int,
+        summed: bool = False,
     ) -> tuple[tuple[Array, ...], Array]:
         """Like `product` for ``count`` cellwise functions of data and model, and their sums.
 
-        The model is formed a patch at a time and never whole.
+        The model is formed a patch at a time and never whole. With ``summed``, the arrays are only
+        summed over the other side.
         """
         matrix = self._matrix(split)
         flat = [self._flatten(sides[n], matrix, n) for n in (0, 1)]
-        left, right = flat[matrix.row_side].mT, flat[1 - matrix.row_side]
+        left, right = flat[matrix.row_side].T, flat[1 - matrix.row_side]
 
         def visit(r: slice, c: slice) -> Visit:
             weights = None if matrix.weights is None else self._numeric(matrix.weights[r, c])
             return cellwise(matrix.values[r, c], left[r, :] @ right[:, c], weights)
 
-        return self._by_patches(matrix, side, flat[1 - side], visit, count)
+        other = self.xp.ones_like(flat[1 - side][:1, :]) if summed else flat[1 - side]
+        return self._by_patches(matrix, side, other, visit, count)
+
+    def row_grams(self, mode: int, rows: Array, design: Array, cellwise: Cellwise) -> np.ndarray:
+        """Return ``design diag(c) design^T`` for each slice, whose model is ``row @ design``.
+
+        ``c`` is the one array of ``cellwise`` on that slice.
+        """
+        xp, (width, length) = self.xp, design.shape
+        grams = np.empty((rows.shape[0], width, width), to_host(design[:1, :1]).dtype)
+
+        def run(share: Sequence[slice]) -> None:
+            for some in share:
+                values, weights = (
+                    None if a is None else self._numeric(unfold(a[along(mode, some)], mode))
+                    for a in (self.values, self.weights)
+                )
+                (curvature,), _ = cellwise(values, rows[some, :] @ design, weights)
+                grams[some] = to_host((xp.expand_dims(curvature, axis=1) * design) @ design.T)
+
+        pieces = slices(len(grams), 2 * self._patch // (length * width))
+        in_shares(run, pieces, self._parallel and len(pieces) >= PARALLEL_PATCHES)
+        return grams
+
+    def marginals(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return, for each mode, the weighted sum and the weight of each slice."""
+        xp, shape, found = self.xp, self.values.shape, {}
+        split = next(iter(self._matrices), (self.axes[:1], tuple(sorted(self.axes[1:]))))
+        for side, modes in enumerate(split):
+            sizes = (1, *(shape[n] for n in split[1 - side]))
+            ones = xp.ones(sizes, dtype=self.values.dtype, device=self.values.device)
+            sums = to_host(self.product(split, side, ones, "weighted values"))
+            weights = np.broadcast_to(float(prod(sizes)), sums.shape)
+            if self.weights is not None:
+                weights = to_host(self.product(split, side, ones, "weights"))
+            for axis, mode in enumerate(modes, 1):
+                rest = other_axes(sums.ndim, axis)
+                found[mode] = sums.sum(rest, float), weights.sum(rest, float)
+        return [found[mode] for mode in range(len(shape))]
 
     def _by_patches(
         self,
@@ -106,7 +154,7 @@ class Tile:
                     sums.append(patch_sums)
                     for result, array in zip(results, arrays, strict=True):
                         if by_rows:
-                            result[:, r] += other[:, c] @ array.mT
+                            result[:, r] += other[:, c] @ array.T
                         else:
                             result[:, c] += other[:, r] @ array
             return results, sums
@@ -135,6 +183,10 @@ class Tile:
 
         pieces = slices(values.shape[0], 2 * self._patch)
         return sum(in_shares(run, pieces, self._parallel and len(pieces) > 16), Summary())
+
+    def count_above(self, level: float) -> int:
+        """Return how many values exceed ``level``."""
+        return int(self.xp.count_nonzero(self.values > level))
 
     def observed_slices(self) -> list[np.ndarray]:
         """Return, for each mode, which of its slices hold an observed cell."""
@@ -197,12 +249,18 @@ class Preparation:
         has_nan: Whether to look for NaN, which marks a missing cell.
         exponent: The values are divided by two to this power.
         heaviest: The weights are divided by this.
+        scales: By mode, what each slice's values are multiplied by.
     """
 
     dtype: str
     has_nan: bool = False
     exponent: int = 0
     heaviest: float = 1.0
+    scales: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def within(self, region: tuple[slice, ...]) -> "Preparation":
+        """Return the preparation of the tile at this place in the data."""
+        return replace(self, scales={n: scales[region[n]] for n, scales in self.scales.items()})
 
     def __call__(self, values: Array, mask: Array | None, parallel: bool = True) -> Tile:
         xp = namespace(values)
@@ -211,7 +269,7 @@ class Preparation:
         values = xp.astype(values, dtype := getattr(xp, self.dtype), copy=False)
         weights = None
         if mask is not None:
-            weights = beside(np.array(mask), values) if _crosses(mask, values) else mask
+            weights = _moved_beside(mask, values)
             weights = xp.broadcast_to(weights, values.shape)
             if weights.dtype != xp.bool:
                 if not bool(xp.all((weights >= 0) & xp.isfinite(weights))):
@@ -228,6 +286,9 @@ class Preparation:
             half = self.exponent // 2  # the whole power may not fit in float32
             values = values * 2.0**-half
             values *= 2.0 ** (half - self.exponent)
+        for done, (mode, scales) in enumerate(self.scales.items()):
+            scales = beside(on_axis(scales.astype(self.dtype), mode, values.ndim), values)
+            values = operator.imul(values, scales) if done else values * scales
         if xp is np:
             axes = memory_order(values)
             values, weights = (_laid_out(array, axes) for array in (values, weights))
@@ -238,9 +299,11 @@ def _or_true(mask: Array | None) -> Array:
     return True if mask is None else mask
 
 
-def _crosses(mask: Array, values: Array) -> bool:
-    """Whether the mask is on the host and the values are not."""
-    return isinstance(mask, np.ndarray) and not isinstance(values, np.ndarray)
+def _moved_beside(mask: Array, values: Array) -> Array:
+    """Return the mask in the library and on the device of the values."""
+    if isinstance(mask, np.ndarray):
+        return mask if isinstance(values, np.ndarray) else beside(np.array(mask), values)
+    return beside(mask if namespace(mask) is namespace(values) else to_host(mask), values)
 
 
 def _keep(array: Array, where: Array) -> Array:

@@ -5,8 +5,8 @@ import pytest
 
 from ntdlab import congruence, decompose
 from ntdlab.algebra.products import mode_products
-from ntdlab.initializers.merging import merge_components
-from ntdlab.problem.compressed import compress
+from ntdlab.initializers.overfactor import merge_components
+from ntdlab.problem.contractions.compressed import compress
 from ntdlab.storage.observations import as_array, as_data
 
 
@@ -25,7 +25,11 @@ def test_merging_rejoins_a_component_that_was_split_along_one_mode(rng, beta):
 
 def test_compression_is_exact_for_data_of_low_multilinear_rank(rng):
     x = cp(rng.random((3, 30, 4)))
-    parts = compress(as_data(*as_array(x)).storage, dict.fromkeys(range(3), 6), 1, rng)
+    steps = compress(as_data(*as_array(x)).storage, dict.fromkeys(range(3), 6), 1, rng)
+    with pytest.raises(StopIteration) as end:
+        while True:
+            next(steps)
+    parts = end.value.value
     np.testing.assert_allclose(mode_products(parts["core"], [parts[n] for n in range(3)]), x)
 
 

@@ -61,7 +61,9 @@ def test_the_history_has_a_row_per_iteration_and_ends_on_the_fit(x, init):
     steps = []
     fit = decompose(x, "ntd", 2, init=init, max_iter=7, tol=0, callback=steps.append)
     history = fit.history
-    assert list(history) == ["iteration", "phase", "seconds", "loss", "relative_error"]
+    assert list(history) == [
+        *("iteration", "phase", "seconds", "loss", "relative_error", "current_loss", "restart")
+    ]
     assert list(history.iteration) == [step.iteration for step in steps]
     assert list(history.iteration) == list(range(1, len(history) + 1))
     assert list(history.phase[-7:]) == ["solve"] * fit.n_iter

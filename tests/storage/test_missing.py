@@ -5,7 +5,6 @@ import pytest
 import reference as ref
 from scipy.io import loadmat
 from scipy.optimize import nnls
-from sklearn.datasets import load_digits
 
 from ntdlab import decompose
 
@@ -90,24 +89,6 @@ def test_a_wholly_missing_slice_is_reported_and_not_invented(rng, model, loss):
     predicted = fit.predict(np.indices(x.shape).reshape(x.ndim, -1)).reshape(x.shape)
     for values in (predicted, fit.impute(x)):
         np.testing.assert_array_equal(np.isnan(values), np.isnan(x))
-
-
-@pytest.mark.parametrize("loss", ["ls", "kl"])
-def test_thinly_observed_slices_do_not_run_away(rng, loss):
-    x = load_digits().data[:400]
-    seen = rng.random(x.shape) < 0.35
-    fit = decompose(x, "nmf", 12, loss=loss, mask=seen)
-    assert fit.settings["ridge"] and "ridge" in str(fit)
-    assert np.std((fit.reconstruct() - x)[~seen]) < x.std()
-    assert fit.loss == pytest.approx(ref.divergence(x[seen], fit.reconstruct()[seen], loss))
-
-
-def test_a_named_solver_or_well_observed_data_gets_no_ridge(rng):
-    x = load_digits().data[:400]
-    chances = rng.random(x.shape)
-    plain = decompose(x, "nmf", 12, mask=chances < 0.35, solver="hals")
-    assert plain.reconstruct().max() > 100 * x.max() and not plain.settings["ridge"]
-    assert not decompose(x, "nmf", 12, mask=chances < 0.9).settings["ridge"]
 
 
 def test_the_sugar_spectra_with_their_gaps(shared):

@@ -10,7 +10,7 @@ import numpy as np
 from ...algebra.arrays import Array
 from ...fit import Fit
 from ...storage.sparse_input import is_sparse
-from ..observed import Cellwise, floored, loss_of, model_at, squared_error, sums_at_zero
+from ..observed import Cellwise, floored, model_at, squared_error, sums_at_zero
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -112,7 +112,7 @@ class Holdout:
         cells = self.weights.sum() + self.zero_weight * prod(self.mask.shape)
         mean = self.weights @ np.abs(self.values) / cells
         least = np.abs(self.values[self.values != 0]).min()
-        return floored(loss_of(fit).value, min(mean, least))
+        return floored(fit.loss_function.value, min(mean, least))
 
     def _sums(self, fit: Fit, function: Cellwise) -> Array:
         fit, zeros = self._completed(fit), 0.0

@@ -161,11 +161,11 @@ class _Search:
     def _spectrum(self, likelihood: Likelihood, rank: Rank) -> Spectrum | None:
         """Count singular values, if they bound the rank of this model in this loss."""
         model = self.path.shaped(rank)
-        has_modes = model.has_weights or isinstance(model.network, Tucker)
+        has_modes = model.is_cp or isinstance(model.network, Tucker)
         if not has_modes or model.structure or self.options.get("loss", "ls") not in ("ls", 2):
             return None
         modes = [mode for mode, own in enumerate(model.rank) if own]
-        is_matrix = model.has_weights and len(modes) == 2
+        is_matrix = model.is_cp and len(modes) == 2
         return above_noise(likelihood.data, likelihood.sample, modes[:1] if is_matrix else modes)
 
     def _likelihood(self, mask: Any) -> Likelihood:

@@ -190,7 +190,7 @@ class Evidence:
     def _less_nuisance(self, verdict: Verdict, tried: list[Rank]) -> Verdict:
         """Step back from a last component that is a baseline or an outlier, unlike the others."""
         at, fit = tried.index(verdict.rank), self.path.fits[verdict.rank]
-        if not (at and fit.model.has_weights and self.has_floor) or self.path.is_exact(tried[at]):
+        if not (at and fit.model.is_cp and self.has_floor) or self.path.is_exact(tried[at]):
             return verdict
         (columns,), (fewer,) = component_sets(fit), component_sets(self.path.fits[tried[at - 1]])
         is_new = ~np.isin(np.arange(len(fit.core)), match(fewer, columns).order)

@@ -9,7 +9,7 @@ from ...algebra.arrays import Array
 from ...fit import Fit
 from ...models import Model
 from ...storage.observations import Observations
-from ..observed import floored, loss_of, model_at, pearson, typical_value
+from ..observed import floored, model_at, pearson, typical_value
 from .sample import CellSample
 
 TENSOR_EDGE = 0.8
@@ -69,7 +69,7 @@ class Likelihood:
         if drop <= 0 or spare <= 0 or not edge:
             return Gain(0.0, inf)
         before, after = self._at(smaller), self._at(larger)
-        slope = floored(loss_of(larger).derivative, self._typical)(sample.values, after)
+        slope = floored(larger.loss_function.derivative, self._typical)(sample.values, after)
         sandwich = (
             sample.counts @ (sample.weights * slope * (after - before) / drop) ** 2 * drop / 2
         )
@@ -87,7 +87,7 @@ class Likelihood:
         model, error = fit.model, fit.relative_error
         ranks = [rank for rank in model.rank if rank]
         edge = 2 * model.n_parameters / max(ranks)
-        visible = VISIBLE[len(ranks) > 1 and not model.has_weights]
+        visible = VISIBLE[len(ranks) > 1 and not model.is_cp]
         limit = visible**2 * (1 - error**2) * self.data.summary.count
         return weakest < STRONG or error**2 * edge > limit
 
@@ -96,7 +96,7 @@ class Likelihood:
         return self.sample.is_even(self._squares(fit))
 
     def _cells(self, fit: Fit, before: Array) -> float:
-        sample, loss = self.sample, floored(loss_of(fit).value, self._typical)
+        sample, loss = self.sample, floored(fit.loss_function.value, self._typical)
         drops = sample.weights * (loss(sample.values, before) - loss(sample.values, self._at(fit)))
         drops = drops.clip(0) / (np.abs(drops).max() or 1)
         return float((sample.counts @ drops) ** 2 / ((sample.counts @ drops**2) or 1))
@@ -115,7 +115,7 @@ def _edge(smaller: Model, larger: Model) -> float:
     added = [
         prod(shape) - prod(smaller.shapes[key])
         for key, shape in larger.shapes.items()
-        if not (key == "core" and larger.has_weights)
+        if not (key == "core" and larger.is_cp)
     ]
     roots = np.sqrt([count for count in added if count > 0])
     return float(roots.sum() ** 2 * (TENSOR_EDGE if len(roots) > 2 else MATRIX_EDGE))
@@ -126,6 +126,6 @@ def _degrees_of_freedom(model: Model) -> int:
     order, ranks = len(model.shape), [rank or 0 for rank in model.rank]
     if model.structure or model.core_rank:
         return model.n_parameters
-    if model.has_weights:
+    if model.is_cp:
         return model.n_parameters - (ranks[0] ** 2 if order == 2 else ranks[0] * (order - 1))
     return model.n_parameters - sum(rank**2 for rank in ranks)

@@ -105,7 +105,7 @@ def resized(fit: Fit, model: Model, rng: np.random.Generator) -> Blocks:
     blocks = {}
     for key, old in sort_components(fit.model, fit.learned).items():
         shape, mean = model.shapes[key], old.mean() or 1.0
-        if key == "core" and model.has_weights:
+        if key == "core" and model.is_cp:
             block = np.full(shape, mean)
         else:
             block = NEW_SIZE * mean * rng.exponential(size=shape)

@@ -91,7 +91,7 @@ def consensus(
     threshold = number(threshold, "threshold", most=1)
     starts = starts or stability(x, model, rank, restarts, **options).fits
     best = min(starts, key=lambda start: start.loss)
-    if not best.model.has_weights or best.model.structure:
+    if not best.model.is_cp or best.model.structure:
         raise ValueError(
             "a consensus needs free components that all modes share, as in 'nmf' and 'ntf'; "
             "stability() compares the starts of any model"

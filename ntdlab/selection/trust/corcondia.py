@@ -62,7 +62,7 @@ def core_consistency(fit: Fit, x: Any, mask: Any = None) -> float:
 
 def has_core_consistency(fit: Fit) -> bool:
     """Whether `core_consistency` applies to this model."""
-    return fit.model.has_weights and not fit.model.theta and len(fit.modes) > 2
+    return fit.model.is_cp and not fit.model.theta and len(fit.modes) > 2
 
 
 def _projection(storage: Storage, bases: list[Array]) -> Callable[[Array], Array]:

@@ -14,7 +14,6 @@ from ...storage.observations import Observations, as_array
 from ..observed import (
     data_of,
     floored,
-    loss_of,
     pearson,
     squared_error,
     sums_by_slice,
@@ -122,7 +121,7 @@ def _errors(fit: Fit, data: Observations, mode: int, typical: float) -> "pd.Data
     import pandas as pd
 
     functions = [
-        floored(loss_of(fit).value, typical),
+        floored(fit.loss_function.value, typical),
         floored(pearson(fit), typical),
         squared_error,
         lambda x, model: x**2,

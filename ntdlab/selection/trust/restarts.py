@@ -14,7 +14,6 @@ from ...fit import Fit
 from ...storage.observations import as_array
 from ..matching import Columns, Match, component_sets, match, name_of, tables_of
 from ..rank.ranks import Rank, as_ranks, capped, rank_limits
-from ..refitting import quietly
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -147,12 +146,8 @@ def stability(
     """Fit from random starts and compare the components; ``options`` go to `decompose`."""
     if options.get("init") == "nndsvd":
         raise ValueError("nndsvd gives the same start every time, so it cannot test stability")
-    seeds = np.random.SeedSequence(seed).generate_state(whole_number(restarts, "restarts", least=2))
-    fits: list[Fit] = []
-    for own in seeds:
-        with quietly():
-            fits.append(decompose(x, model, rank, seed=int(own), **options))
-    return Stability(fits)
+    restarts = whole_number(restarts, "restarts", least=2)
+    return Stability(decompose(x, model, rank, restarts=restarts, seed=seed, **options).starts)
 
 
 def stability_by_rank(x: Any, model: str, ranks: Any, **options: Any) -> StabilityByRank:

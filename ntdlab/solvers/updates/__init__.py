@@ -1,8 +1,1 @@
-"""Update rules. Each is a function ``(problem, blocks, key) -> new block`` that changes nothing."""
-
-from collections.abc import Callable
-
-from ...algebra.arrays import Array, Blocks, Key
-from ...problem import Problem
-
-Rule = Callable[[Problem, Blocks, Key], Array]
+"""Block updates. Each is called as ``update(problem, blocks, key)``, and returns the new block."""

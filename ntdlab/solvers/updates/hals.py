@@ -1,6 +1,10 @@
-"""Hierarchical alternating least squares: exact coordinate descent on a block's quadratic."""
+"""Hierarchical alternating least squares (HALS): exact coordinate descent on a block's quadratic.
 
-from dataclasses import dataclass, replace
+Each entry in turn takes ``b <- clip(b - gradient / curvature)`` (Cichocki & Phan, 2009), and the
+sweep is repeated while that is cheap beside posing the problem (Gillis & Glineur, 2012).
+"""
+
+from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 from math import inf, prod
@@ -8,63 +12,72 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.arrays import Array, Blocks, Key, inner
-from ...algebra.kronecker import RowGrams
+from ...algebra.arrays import Array, Blocks, Key, as_rows, from_rows
+from ...algebra.kronecker import RowGrams, Scaled
 from ...algebra.products import from_front, to_front, unfold
 from ...algebra.threads import in_shares, slices
-from ...kernels.coordinate_descent import descend_columns, descend_cubes, descend_rows
-from ...kernels.simd import WIDE
 from ...problem import Problem, Quadratic
-from ...regularizers.constraints import Box, Constraint
-from .gradient import accelerated_descent
+from ...regularizers import Terms
+from .proximal_gradient import accelerated_descent
 
 PARALLEL_WORK = 1 << 21
+"""With fewer multiplications in a sweep, waking a thread costs more than it saves."""
 GROWTH = 1e3
-"""No update takes an entry past this many times the block's largest. One whose partners in the
-other blocks are mere rounding would otherwise grow to make up for them, and in the end overflow."""
+"""The default solver takes no entry past this many times its block's largest. One whose partners in
+the other blocks are mere rounding would grow to make up for them, and in the end overflow."""
+PROXIMAL_STEPS = 20
+"""A constraint that couples the entries gets this many steps, which cost about a small pass."""
 
 
 @dataclass(frozen=True)
-class Hals:
+class CoordinateDescent:
     """Sweep over a block's entries until a sweep's move is below ``settle`` times the first's.
 
-    A constraint that couples the entries gets accelerated projected gradient steps instead.
+    A constraint that couples the entries gets accelerated proximal gradient steps instead.
     """
 
     sweeps: int
-    settle: float
+    settle: float = 0.0
+    growth: float = inf
 
     @classmethod
-    def balanced(cls, problem: Problem, key: Key) -> "Hals":
-        """Return the rule that spends on a block about what it costs to pose its problem."""
+    def balanced(cls, problem: Problem, key: Key) -> "CoordinateDescent":
+        """Spend on a block about what posing its problem costs; tuned on the faces and Pines."""
         affordable = (6e6 + problem.pass_work / 8) / problem.descent_work(key)
         least = 3 if len(problem.model.shapes[key]) > 2 else 5
-        return cls(round(min(max(affordable, least), 40)), 0.05 if affordable > 5 else 0.1)
+        return cls(round(min(max(affordable, least), 40)), 0.05 if affordable > 5 else 0.1, GROWTH)
 
     @classmethod
-    def exhaustive(cls, problem: Problem, key: Key) -> "Hals":
-        """Return the block update of alternating least squares."""
-        return cls(min(max(round(2e8 / problem.descent_work(key)), 500), 20_000), 1e-6)
+    def exhaustive(cls, problem: Problem, key: Key) -> "CoordinateDescent":
+        """Solve a block fully, or for some tenths of a second.
+
+        Growth stops only where all the rest of the block would be lost in one entry's rounding.
+        """
+        sweeps = min(max(round(2e8 / problem.descent_work(key)), 500), 20_000)
+        return cls(sweeps, 1e-6, 1 / problem.eps)
 
     def __call__(self, problem: Problem, blocks: Blocks, key: Key) -> Array:
-        quadratic, constraint = problem.quadratic(blocks, key), problem.free[key].constraint
-        if problem.sparse and not problem.storage.background and isinstance(constraint, Box):
-            return self._scarce(problem, blocks, key, quadratic)
-        return self.solve(quadratic, constraint, blocks[key])
+        return self.solve(problem.quadratic(blocks, key), problem.free[key], blocks[key])
 
-    def solve(self, quadratic: Quadratic, constraint: Constraint, block: Array) -> Array:
+    def solve(self, quadratic: Quadratic, terms: Terms, block: Array) -> Array:
         """Lower ``quadratic`` from ``block``."""
-        if not isinstance(constraint, Box):
-            steps = 20 if self.settle > 0.01 else min(self.sweeps, 2000)
-            return accelerated_descent(quadratic, constraint, block, steps, self.settle)
-        gram, scalar = quadratic.gram, block.dtype.type
-        upper = min(constraint.upper, GROWTH * float(block.max()) or inf)
-        bounds = scalar(constraint.lower), scalar(upper)
-        limits = scalar(quadratic.l2), *bounds, self.sweeps, self.settle**2
+        if terms.bounds and not isinstance(quadratic.gram, Scaled):
+            return self.within(quadratic, terms.bounds, block)
+        steps = PROXIMAL_STEPS if self.settle > 0.01 else min(self.sweeps, 2000)
+        return accelerated_descent(quadratic, terms, block, steps, self.settle)
+
+    def within(self, quadratic: Quadratic, bounds: tuple[float, float], block: Array) -> Array:
+        """Lower ``quadratic`` from ``block``, with each entry between two bounds."""
+        gram, scalar, upper = quadratic.gram, block.dtype.type, bounds[1]
+        if self.growth < inf:
+            upper = min(upper, self.growth * float(block.max()) or inf)
+        limits = scalar(quadratic.l2), scalar(bounds[0]), scalar(upper), self.sweeps, self.settle**2
         if isinstance(gram, RowGrams):
-            rows, linear = np.array(block, order="C"), np.ascontiguousarray(quadratic.linear)
+            from ...kernels.coordinate_descent import descend_rows
+
+            rows, linear = np.array(as_rows(block, gram.axis)), as_rows(quadratic.linear, gram.axis)
             descend_rows(rows, linear, np.ascontiguousarray(gram.matrices), limits)
-            return np.asfortranarray(rows)
+            return from_rows(rows, block, gram.axis)
         if block.ndim == 2 and gram.matrices[0] is None:
             return _columns(block.T, quadratic.linear.T, gram.matrices[1], limits).T
         start, linear = gram.view(block), gram.view(quadratic.linear)
@@ -76,23 +89,11 @@ class Hals:
         solved = _columns(front.reshape(linear.shape), linear, gram.matrices[axis], limits)
         return from_front(solved.reshape(front.shape), axis).reshape(block.shape)
 
-    def _scarce(self, problem: Problem, blocks: Blocks, key: Key, quadratic: Quadratic) -> Array:
-        """Step as if the observed cells were spread evenly, then search exactly along that line.
-
-        Imputation would move by only the observed share of a step.
-        """
-        block, fill = blocks[key], problem.fill
-        cross = quadratic.cross - (1 - fill) * quadratic.gram(block)
-        even = replace(quadratic, cross=cross, gram=problem.gram(blocks, key).scaled(fill))
-        target = self.solve(even, problem.free[key].constraint, block)
-        slope = inner(quadratic.gradient(block), target - block)
-        bend = problem.loss_along(blocks, key)(target) - slope
-        length = max(-slope / (2 * bend), 0) if 2 * bend > max(-slope, 0) else 1.0
-        return problem.free[key].constraint.project(block + length * (target - block))
-
 
 def _columns(start: Array, linear: Array, gram: Array, limits: Any) -> Array:
     """One Gram matrix: each column of the (rank, size) block is a separate small problem."""
+    from ...kernels.coordinate_descent import WIDE, descend_columns
+
     out, contiguous = np.empty(start.shape, start.dtype), np.ascontiguousarray
     arguments = contiguous(start), contiguous(linear), contiguous(gram), out, limits
     if start.size * len(gram) < PARALLEL_WORK:
@@ -105,6 +106,8 @@ def _columns(start: Array, linear: Array, gram: Array, limits: Any) -> Array:
 
 def _cubes(block: Array, linear: Array, matrices: Array, axes: list[int], limits: Any) -> Array:
     """Several Gram matrices, merged into three; the modes left whole form a batch."""
+    from ...kernels.coordinate_descent import descend_cubes
+
     order = [n for n in range(block.ndim) if n not in axes] + axes
     one = np.ones((1, 1), block.dtype)
     grams = [np.ascontiguousarray(matrices[n]) for n in axes]

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, Key
-from ..algebra.memo import Memo
-from ..algebra.threads import in_shares
-from ..kernels.sparse_products import Design, blank, row_products, row_sums
-from ..models.network import Network
-from ..storage.entries import Entries, SliceGroup
+from ...algebra.arrays import Array, Blocks, Key
+from ...algebra.memo import Memo
+from ...algebra.threads import in_shares
+from ...kernels.sparse_products import Design, blank, row_grams, row_products, row_sums
+from ...models.network import Network
+from ...storage.entries import Entries, SliceGroup
 from .request import Request
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ GROUP_CELLS = 1 << 15
 
 
 class SparseContractions:
-    """Passes over the listed cells, slice by slice of one mode so that threads never collide."""
+    """The `Contractions` of listed cells, slice by slice so that threads never collide."""
 
     def __init__(self, storage: Entries, network: Network, shapes: dict[Key, Any]) -> None:
         self.storage, self.network = storage, network
@@ -29,8 +29,8 @@ class SparseContractions:
         self._first = min(int(key) for key in self._widths)
         self._memo = Memo()
         self.work = 4 * len(storage.values) * len(storage.shape) * sum(self._widths.values())
+        self.work += len(storage.values) * len(storage.shape) * prod(shapes.get("core", (0,)))
         self.workspace = len(storage.values) * len(self._widths) * (4 * len(storage.shape) + 16)
-        """About how many bytes the passes need."""
 
     def each_group(
         self, parts: Blocks, mode: int, function: Callable[[SliceGroup, Design], T]
@@ -44,21 +44,41 @@ class SparseContractions:
         return [result for share in shares for result in share]
 
     def cross(self, parts: Blocks, key: Key) -> Array:
-        """Return ``L*(x)`` for this part."""
         others = [part for name, part in parts.items() if name != key]
         return self._memo(key, [None, *others], lambda: self._pass(parts, key, None))[0][0]
 
     def contract(self, parts: Blocks, key: Key, request: Request, stale: bool) -> list[Array]:
-        """Return ``L*`` of each array of the request."""
         sources = [request, *parts.values()]
         return self._memo(key, sources, lambda: self._pass(parts, key, request))[0]
 
     def score(self, parts: Blocks, key: Key, request: Request) -> Array:
-        """Return the request's sums, and have its arrays ready for `contract` at this part."""
         self._memo.clear(key)
         scored = replace(request, scored=True)
         sources = [request, *parts.values()]
         return self._memo(key, sources, lambda: self._pass(parts, key, scored))[1]
+
+    def slice_sums(self, parts: Blocks, mode: int, request: Request) -> Array:
+        along = mode if mode in parts else self._first
+        rows, size = self.network.padded_rows(parts, along, self._memo), self.storage.shape[mode]
+
+        def visit(group: SliceGroup, design: Design) -> tuple[Array, Array]:
+            return group.cells[mode], _requested(request, group, rows, design)
+
+        sums = np.zeros(size)
+        for index, values in self.each_group(parts, along, visit):
+            np.add.at(sums, index, values)
+        return sums
+
+    def row_grams(self, parts: Blocks, mode: int, request: Request) -> Array:
+        rows, width = self.network.padded_rows(parts, mode, self._memo), self._widths[mode]
+        grams = np.zeros((len(rows), width, width))
+
+        def visit(group: SliceGroup, design: Design) -> None:
+            weights = _requested(request, group, rows, design)
+            row_grams(group.starts, weights, design, grams[group.rows])
+
+        self.each_group(parts, mode, visit)
+        return grams
 
     def _pass(self, parts: Blocks, key: Key, request: Request | None) -> tuple[list[Array], Array]:
         mode = key if isinstance(key, int) else self._first
@@ -97,3 +117,9 @@ class SparseContractions:
             ]
 
         return [sum(pieces) for pieces in zip(*in_shares(scatter, visits), strict=True)], sums
+
+
+def _requested(request: Request, group: SliceGroup, rows: Array, design: Design) -> Array:
+    """Return the request's one array at the group's cells."""
+    model = row_products(group.starts, rows[group.rows], design)
+    return request(group.values, model, group.weights)[0][0]

@@ -1,6 +1,6 @@
 """Contractions of a network with dense storage, wherever its tiles are."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, Key, Split, beside, to_host
-from ..algebra.memo import Memo
-from ..models.network import Network
-from ..storage.dense import Region, Tiled
-from ..storage.tile import Operand, Tile
+from ...algebra.arrays import Array, Blocks, Key, Split, beside, other_axes, to_host
+from ...algebra.memo import Memo
+from ...models.network import Network
+from ...storage.dense import Region, Tiled
+from ...storage.tile import Operand, Tile
 from .request import Request
 
 Products = tuple[tuple[Array, ...], Any]
@@ -36,6 +36,16 @@ class _OnTile:
         sides = [self.network.side(parts, self.split, n) for n in (0, 1)]
         return tile.scan(self.split, sides, side, request, request.count)
 
+    def slice_sums(self, mode: int, request: Request, tile: Tile, parts: Blocks) -> Array:
+        parts, side = _beside(parts, tile.values), int(mode in self.split[1])
+        sides = [self.network.side(parts, self.split, n) for n in (0, 1)]
+        (sums,), _ = tile.scan(self.split, sides, side, request, 1, summed=True)
+        return to_host(sums).sum(other_axes(sums.ndim, 1 + self.split[side].index(mode)), float)
+
+    def row_grams(self, mode: int, request: Request, tile: Tile, parts: Blocks) -> Array:
+        rows, design = self.network.rows(parts[mode]), self.network.unfolded_design(parts, mode)
+        return tile.row_grams(mode, beside(rows, tile.values), beside(design, tile.values), request)
+
     def pull_back(self, key: Key, products: Products, parts: Blocks) -> list[Array]:
         parts = _beside(parts, products[0][0])
         return [to_host(self.network.pull_back(parts, self.split, key, p)) for p in products[0]]
@@ -52,7 +62,7 @@ def _sums(products: Products, _: None) -> Any:
 
 
 class DenseContractions:
-    """Passes over dense data.
+    """The `Contractions` of dense data.
 
     A pass contracts the data with one side of the model, and the result serves every part of the
     other side. So a least-squares sweep makes two passes, whatever the order.
@@ -72,9 +82,8 @@ class DenseContractions:
         self._memo = Memo()
         width = network.width(shapes, self.split)
         sides = width * sum(prod(tile[n] for n in modes) for modes in self.split)
-        self.work = 2 * width * prod(storage.shape)
+        self.work: float = 2 * width * prod(storage.shape)
         self.workspace = (storage.tiles_kept + 2) * sides * storage.dtype.itemsize
-        """About how many bytes the passes need."""
 
     def cross(self, parts: Blocks, key: Key) -> Array:
         """Return ``L*(x)`` for this part, or ``L*`` of whatever else the passes are ``of``."""
@@ -89,17 +98,30 @@ class DenseContractions:
         return self._pull_back(kept, parts, key)[0]
 
     def contract(self, parts: Blocks, key: Key, request: Request, stale: bool) -> list[Array]:
-        """Return ``L*`` of each array of the request.
-
-        With ``stale``, a pass made before this side's own parts last moved will do.
-        """
         return self._pull_back(self._scan(parts, self._side[key], request, stale), parts, key)
 
     def score(self, parts: Blocks, key: Key, request: Request) -> Array:
-        """Return the request's sums, and have its arrays ready for `contract` at this part."""
         self._memo.clear(self._side[key])
         kept = self._scan(parts, self._side[key], request, scored=True)
         return sum(sums for _, sums in self.storage.collect(_sums, kept=kept))
+
+    def slice_sums(self, parts: Blocks, mode: int, request: Request) -> Array:
+        return self._by_slice(partial(self._on_tile.slice_sums, mode, request), parts, mode)
+
+    def row_grams(self, parts: Blocks, mode: int, request: Request) -> Array:
+        return self._by_slice(partial(self._on_tile.row_grams, mode, request), parts, mode)
+
+    def _by_slice(
+        self, function: Callable[[Tile, Blocks], Array], parts: Blocks, mode: int
+    ) -> Array:
+        total = None
+        for region, piece in self.storage.collect(function, partial(self._cut, parts)):
+            if region is None:
+                return piece
+            if total is None:
+                total = np.zeros((self.storage.shape[mode], *piece.shape[1:]), piece.dtype)
+            total[region[mode]] += piece
+        return total
 
     def _scan(
         self, parts: Blocks, side: int, request: Request, stale: bool = False, scored: bool = False

@@ -1,54 +1,15 @@
-"""Coordinate descent on the rows of a factor, for listed cells under least squares or KL.
-
-Each slice of the data has its own small problem, with its own curvature. Multiplicative updates
-stall on sparse counts because an entry near zero grows back only slowly; these steps do not.
-"""
+"""Compiled coordinate descent on the rows of a factor, straight from the listed cells."""
 
 import numpy as np
 
-from ...algebra.arrays import Array, Blocks, Key
-from ...kernels.compiled import kernel
-from ...kernels.simd import NARROW, store
-from ...kernels.sparse_products import Design, design_lanes
-from ...problem import Problem
-from ...regularizers.constraints import Box
-from ...storage.entries import SliceGroup
-
-SWEEPS = 3
-_NO_WEIGHTS = np.empty(0)
-
-
-def suits_rowwise(problem: Problem, key: Key) -> bool:
-    """Whether `rowwise` can update this block."""
-    beta, model = problem.loss.beta, problem.model
-    loss_suits = beta == 1 or (beta == 2 and not problem.storage.background)
-    box = isinstance(problem.free[key].constraint, Box)
-    return problem.sparse and loss_suits and box and model.has_rows(key)
-
-
-def rowwise(problem: Problem, blocks: Blocks, key: Key) -> Array:
-    """Return the factor after a few sweeps of one-dimensional steps on each of its rows."""
-    model, terms, background = problem.model, problem.free[key], problem.storage.background
-    assert isinstance(key, int) and isinstance(terms.constraint, Box)
-    rows = np.array(model.network.rows(blocks[key]))
-    slope = np.full(rows.shape[1], terms.l1)
-    if background:
-        totals = model.totals(blocks, problem.parts(blocks), key)
-        slope += background * np.take(totals, 0, model.network.mode_axis).ravel()
-    limits = terms.l2, float(terms.constraint.lower), float(terms.constraint.upper)
-    loss = problem.loss
-
-    def solve(group: SliceGroup, design: Design) -> None:
-        weights = _NO_WEIGHTS if group.weights is None else group.weights
-        cells = group.starts, design, group.values, weights, background
-        _descend(rows[group.rows], *cells, slope, *limits, loss.beta == 1, loss.floor, SWEEPS)
-
-    problem.each_group(blocks, key, solve)
-    return model.network.from_rows(rows, blocks[key])
+from ..algebra.arrays import Array
+from .compiled import kernel
+from .simd import NARROW, store
+from .sparse_products import Design, design_vector
 
 
 @kernel
-def _descend(
+def descend_listed_rows(
     rows: Array,
     starts: Array,
     design: Design,
@@ -78,7 +39,7 @@ def _descend(
             data[n] = values[cell] * weight[n]
             model[n] = floor
             for p in range(0, rank, NARROW):
-                store(line, p, design_lanes(design, cell, p))
+                store(line, p, design_vector(design, cell, p))
             for r in range(rank):
                 columns[r, n] = line[r]
         for r in range(rank):

@@ -1,15 +1,16 @@
 """Powers of two between the user's units and the safe ones that the solver works in."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from math import frexp
 from typing import Any
 
 import numpy as np
 
 from ..algebra.arrays import Blocks, Key
-from ..problem import Terms
+from ..losses import Loss
+from ..regularizers import Terms
 from ..storage.observations import SAFE_EXPONENT, Observations
-from .objective import Objective
 
 
 @dataclass(frozen=True)
@@ -25,20 +26,26 @@ class Units:
 
     @classmethod
     def choose(
-        cls, data: Observations, objective: Objective, given: Blocks, beta: float
+        cls,
+        data: Observations,
+        loss: Loss,
+        given: Blocks,
+        scalable: list[Key],
+        free: Collection[Key],
     ) -> "Units":
-        """Bring each given block near 1, and let the other scalable blocks share what is left."""
+        """Bring each given block near 1, and let the other ``scalable`` ones share what is left."""
         exponents: dict[Key, int] = {}
-        if scalable := objective.scalable:
+        if scalable:
             for key, block in given.items():
                 exponent = frexp(float(block.max()))[1]
-                movable = key in scalable or key not in objective.free
+                movable = key in scalable or key not in free
                 exponents[key] = exponent * (movable and abs(exponent) > SAFE_EXPONENT // 2)
             sharing = [key for key in scalable if key not in given] or scalable[:1]
             share, odd = divmod(data.exponent - sum(exponents.values()), len(sharing))
             for n, key in enumerate(sharing):
                 exponents[key] = exponents.get(key, 0) + share + (n < odd)
-        return cls({k: e for k, e in exponents.items() if e}, beta * data.exponent, data.heaviest)
+        exponents = {key: exponent for key, exponent in exponents.items() if exponent}
+        return cls(exponents, (loss.degree or 0) * data.exponent, data.heaviest)
 
     def working(self, blocks: Blocks, dtype: Any) -> Blocks:
         """Return copies of the user's blocks in working units."""
@@ -60,12 +67,7 @@ class Units:
 
     def terms(self, key: Key, terms: Terms) -> Terms:
         """Return the terms whose penalties, on the working block, give the same minimum."""
-        exponent = self.exponents.get(key, 0)
-        return replace(
-            terms,
-            l1=_times_power(terms.l1 / self.heaviest, exponent - self.loss_exponent),
-            l2=_times_power(terms.l2 / self.heaviest, 2 * exponent - self.loss_exponent),
-        )
+        return terms.in_units(2.0 ** self.exponents.get(key, 0), max(self.loss(1.0), 1e-300))
 
 
 def _times_power(value: float, exponent: float) -> float:

@@ -4,11 +4,10 @@ from math import prod
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, Key
-from ..algebra.kronecker import RowGrams
-from ..algebra.memo import Memo
-from ..models import Model
-from ..storage.dense import Tiled
+from ...algebra.arrays import Array, Blocks, Key
+from ...algebra.memo import Memo
+from ...models import Model
+from ...storage.dense import Tiled
 from .dense import DenseContractions
 
 WIDEST = 24
@@ -34,7 +33,7 @@ class WeightedContractions:
         self._data = DenseContractions(storage, network, shapes, of="weighted values")
         self._weights = DenseContractions(storage, network, paired, of="weights")
         self._memo = Memo()
-        self.work = self._data.work + self._weights.work
+        self.work: float = self._data.work + self._weights.work
         grams = 2 * rank**2 * sum(storage.shape) * storage.dtype.itemsize
         self.workspace = self._data.workspace + self._weights.workspace + grams
         allowed = max(SMALL_WORKSPACE, prod(storage.shape) * storage.dtype.itemsize / 3)
@@ -43,10 +42,10 @@ class WeightedContractions:
     def cross(self, parts: Blocks, key: Key) -> Array:
         return self._data.cross(parts, key)
 
-    def gram(self, parts: Blocks, key: Key) -> RowGrams:
+    def row_grams(self, parts: Blocks, key: Key) -> Array:
         first, second = self._pairs
         paired = {
             n: self._memo(n, (part,), lambda part=part: (part.T[first] * part.T[second]).T)  # type: ignore[misc]
             for n, part in parts.items()
         }
-        return RowGrams(self._weights.cross(paired, key).take(self._places, axis=1))
+        return self._weights.cross(paired, key).take(self._places, axis=1)

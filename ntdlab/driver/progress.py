@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from .loop import SOLVE, Row
+from ..result.record import SOLVE, Row
 
 DELAY = 2.0
 
@@ -14,11 +14,13 @@ class Progress:
     def __init__(self, wanted: bool | None, max_iter: int) -> None:
         self._enabled = bool(sys.stderr and sys.stderr.isatty()) if wanted is None else wanted
         self._delay = 0.0 if wanted else DELAY
-        self._max_iter, self._done = max_iter, 0
+        self._max_iter, self._done, self._restart = max_iter, 0, 0
         self._bar: Any = None
 
-    def show(self, row: Row, restart: int) -> None:
-        self._done = (self._done if row.iteration > 1 else 0) + (row.phase == SOLVE)
+    def show(self, row: Row) -> None:
+        restart = row.restart
+        self._done = self._done * (restart == self._restart) + (row.phase == SOLVE)
+        self._restart = restart
         if not self._enabled or row.seconds < self._delay:
             return
         if self._bar is None:

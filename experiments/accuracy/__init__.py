@@ -1,0 +1,1 @@
+"""`make accuracy`: scores answers, and not speed."""

@@ -1,0 +1,173 @@
+"""The one place where a fit's stages are chosen. It looks at the problem, never at the machine."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from ..algebra.arrays import Blocks
+from ..initializers import NAMED, Start, compression, embedding, surrogates
+from ..initializers.overfactor import MOST_MERGED, overfactor, with_surplus
+from ..initializers.skeleton import skeleton
+from ..losses import LEAST_SQUARES, Loss
+from ..models import Model, recast
+from ..models.parts import Identity
+from ..models.tucker import Tucker
+from ..problem import Problem
+from ..problem.contractions.compressed import LEAST_WORK, compressed_sizes
+from ..problem.curvature import slice_curvatures
+from ..result.record import SOLVE
+from ..solvers import Auto, Solver
+from ..solvers.loop import Loop
+from ..storage.dense import Dense
+from ..storage.observations import Observations
+from . import repair
+from .stages import Attempt, Stage, call_start, solve, take_given
+
+# These were tuned on the faces, Indian Pines, the flights and the tuning half of `make accuracy`.
+SAMPLE_PER_RANK, SAMPLE_SHARE = 50, 1 / 16
+"""A sample has at least this many slices per column of its factor, and this share of them all."""
+LEAST_SAVING = 4
+"""Sampling, and compressing after it, must each make a sweep this many times cheaper."""
+UNEVEN = 1e3
+"""A mode is equilibrated when the loss weighs some slices this many times more than others."""
+SKELETON_FILL = 0.25
+"""With a smaller share of the cells observed, the subspaces show the gaps and not the data."""
+WARM_UP = {"least squares": 15, "sample": 30, "relax": 50, "embed": 30}
+"""How many sweeps each kind of surrogate gets, at most."""
+CHEAP_SWEEP = 2e7
+"""A problem whose passes take fewer multiplications, about a millisecond, may be started afresh."""
+
+
+def data_stages(data: Observations, model: Model, loss: Loss, solver: Solver) -> list[str]:
+    """Name the changes to how the data is held, which come before all else."""
+    if not isinstance(solver, Auto):
+        return []
+    wanted = {
+        "double precision": data.has_dominant_cells,
+        "list nonzeros": loss.is_poisson and model.is_cp and data.is_mostly_zeros,
+    }
+    return [name for name, applies in wanted.items() if applies and name not in solver.without]
+
+
+def choose_stages(problem: Problem, loop: Loop, init: str | Start | Blocks) -> list[Stage]:
+    """Return the stages of one start. Any solver but the default gets nothing but its start."""
+    solver, degree = loop.solver, problem.loss.degree
+    # Below KL's degree the troughs of the data rule the loss, and least squares ignores them.
+    by_squares = degree is None or degree >= 1 or not _can_overfactor(problem.model)
+    if isinstance(init, dict):
+        stages = [Stage("given", partial(take_given, init))]
+    elif init == "auto" and isinstance(solver, Auto):
+        stages = _default_start(problem, solver, by_squares)
+    else:
+        start = NAMED[init] if isinstance(init, str) else init
+        stages = [Stage(start_name(start), partial(call_start, start))]
+    if not isinstance(solver, Auto):
+        return [*stages, Stage(SOLVE, solve, SOLVE, repr(solver).strip("'"))]
+    stages.append(Stage(SOLVE, solve, SOLVE, ", ".join(solver.methods(problem, loop.momentum))))
+    if loop.tol and loop.max_iter and repair.wider_model(problem):
+        stages += [Stage("repair", repair.repair, "repair")] * ("repair" not in solver.without)
+        if init == "auto" and problem.pass_work < CHEAP_SWEEP and "restart" not in solver.without:
+            # What misled the first start may be least squares, or the lack of it.
+            starts = (_default_start(problem, solver, way) for way in (not by_squares, by_squares))
+            rest = [stage for stage in stages if stage.phase != "init"]
+            restart = partial(repair.restart, [start + rest for start in starts])
+            stages.append(Stage("restart", restart, "restart"))
+    return stages
+
+
+def start_name(start: Start) -> str:
+    """Return what the plan and the settings call a start."""
+    return getattr(start, "__name__", None) or repr(start)
+
+
+def _default_start(problem: Problem, solver: Auto, by_squares: bool) -> list[Stage]:
+    """Go down to the simplest surrogate that applies, start there, and come back."""
+    stages: list[Stage] = []
+
+    def add(name: str, applies: object, run: object, note: str = "") -> bool:
+        if chosen := bool(applies) and name not in solver.without:
+            stages.append(Stage(name, run, note=note))  # type: ignore[arg-type]
+        return chosen
+
+    surrogate = problem
+    if add("relax", not _is_unconstrained(problem), surrogates.relax):
+        surrogate = surrogates.relaxed(problem)
+    by_squares &= "least squares" not in solver.without
+    if by_squares and not (problem.is_sparse or problem.loss.is_squared_error):
+        scales = _equilibrating_scales(surrogate)
+        add("equilibrate", scales, partial(surrogates.equilibrate, scales), f"modes {list(scales)}")
+        add("least squares", True, surrogates.least_squares)
+        surrogate = surrogate.changed(loss=LEAST_SQUARES)
+    is_free = _is_unconstrained(surrogate)
+    if add(
+        "embed", is_free and (simpler := embedding.simpler_model(surrogate.model)), embedding.embed
+    ):
+        surrogate = surrogate.changed(model=simpler)
+    mode, count = _sample(surrogate)
+    sampled = add("sample", is_free and count, partial(surrogates.sample, mode, count))
+    model = surrogate.model
+    if sampled:
+        model = recast(model, (*model.shape[:mode], count, *model.shape[mode + 1 :]))
+
+    merges = is_free and _can_overfactor(model) and "overfactor" not in solver.without
+    widest = recast(with_surplus(surrogate), model.shape) if merges else model
+    sizes = compressed_sizes(problem.storage, widest) if surrogate.is_frobenius else {}
+    compressed = add("compress", sizes, partial(compression.compress, sizes), f"modes to {sizes}")
+    has_skeleton = is_free and _has_skeleton(surrogate)
+    if not (add("overfactor", merges, overfactor) or add("skeleton", has_skeleton, skeleton)):
+        add("random", True, surrogates.draw)
+    sweeps = max((WARM_UP.get(stage.name, 0) for stage in stages), default=0)
+    add("warm-up", sweeps, partial(surrogates.warm_up, sweeps))
+    stages[-1] = replace(stages[-1], run=partial(_then_finish, stages[-1]))
+
+    if problem.is_frobenius and "compressed sweeps" not in solver.without:
+        if not compressed or sampled or surrogate.model.network != problem.model.network:
+            sizes = compressed_sizes(problem.storage, problem.model)
+            pays = sizes and (not sampled or compression.saving(problem, sizes) >= LEAST_SAVING)
+            run = partial(compression.compress, sizes)
+            compressed = add("compress", pays, run, f"modes to {sizes}")
+        add("compressed sweeps", compressed, partial(compression.compressed_sweeps, sizes))
+    return stages
+
+
+def _then_finish(stage: Stage, attempt: Attempt) -> Iterator:
+    yield from stage.run(attempt)
+    attempt.finish()
+
+
+def _is_unconstrained(problem: Problem) -> bool:
+    return all(terms.is_default for terms in problem.free.values()) and not problem.model.redundant
+
+
+def _equilibrating_scales(problem: Problem) -> dict[int, np.ndarray]:
+    """Return the root of the loss's curvature in each slice, for the modes where it is uneven."""
+    return {
+        mode: np.sqrt(curvatures)
+        for mode, curvatures in enumerate(slice_curvatures(problem))
+        if curvatures.max() > UNEVEN * curvatures.min() and problem.model.slice_axis(mode)
+    }
+
+
+def _sample(problem: Problem) -> tuple[int, int]:
+    """Return the longest mode and how many of its slices to keep; none, if it would not pay."""
+    storage, model = problem.storage, problem.model
+    mode = int(np.argmax(model.shape))
+    on_host = isinstance(storage, Dense) and storage.tile.xp is np
+    if not (on_host and problem.loss.is_squared_error and model.has_rows(mode)):
+        return mode, 0
+    size = model.shape[mode]
+    count = max(SAMPLE_PER_RANK * prod(model.shapes[mode]) // size, round(SAMPLE_SHARE * size))
+    return mode, count * (problem.pass_work >= LEAST_WORK and size >= LEAST_SAVING * count)
+
+
+def _can_overfactor(model: Model) -> bool:
+    return model.is_cp and model.is_direct and 1 < model.shapes[0][1] <= MOST_MERGED
+
+
+def _has_skeleton(problem: Problem) -> bool:
+    model = problem.model
+    bare = all(type(part) is Identity for part in model.bare.values())
+    return isinstance(model.network, Tucker) and bare and problem.fill >= SKELETON_FILL
