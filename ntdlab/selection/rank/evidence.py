@@ -138,7 +138,7 @@ class Evidence:
             )
         )
         # Real data may reach its noise through a tail of small components that starts disagree on.
-        is_arbitrary = self.path.fits[best].model.has_weights and self.stability(best) < ARBITRARY
+        is_arbitrary = self.path.fits[best].model.is_cp and self.stability(best) < ARBITRARY
         if is_arbitrary and any(knees.get(rank, 0) > SHARP for rank in tried[:at]):
             self.has_floor = False
         if not self.has_floor:
