@@ -4,14 +4,16 @@ SWEEP ?= default
 UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.ready
+LOWEST := .tools/lowest
+TESTED_EXTRAS := anndata audio dask figures imaging netcdf slurm zarr
 ROUGH := $(if $(filter-out 0,$(QUICK)),quick=true)
 FIGURES := $(filter-out figures,$(basename $(notdir $(wildcard conf/experiment/*.yaml))))
 
-.PHONY: help setup figures $(FIGURES) sweep ui bench test test-slow lint api
+.PHONY: help setup figures $(FIGURES) sweep ui bench test test-slow test-lowest lint api
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
 	@echo "  One figure:     $(sort $(FIGURES))"
 	@echo "  ARGS='...' passes more words to a figure, a sweep, ui, bench or the tests."
 
@@ -37,6 +39,13 @@ test: $(READY) ## Run the quick tests
 
 test-slow: $(READY) ## Run the rest: the docs' examples, servers, signals and the browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m slow $(ARGS)
+
+test-lowest: $(READY) ## Run the quick tests with the lowest version that each dependency allows
+	$(UV) venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct --group test \
+		--editable . --requirements pyproject.toml $(addprefix --extra ,$(TESTED_EXTRAS))
+	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/bin/pytest -q -n auto \
+		--maxprocesses 4 $(ARGS)
 
 lint: $(READY) ## Check the style, the types and the direction of imports
 	$(BIN)/ruff check .

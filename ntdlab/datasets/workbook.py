@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 from zipfile import BadZipFile
 
 import numpy as np
@@ -73,7 +74,7 @@ def _feature_sheets(path: Path, features: Sequence[str] | None) -> dict[str, pd.
 
 def _cell(value: Any) -> float | str:
     """Return a cell as a finite number, as NaN when it is blank or marked absent, or as text."""
-    text = str(value).strip().replace("\u2212", "-")
+    text = normalize("NFC", str(value)).strip().replace("\u2212", "-")
     if is_missing(text) or _UNMEASURED.fullmatch(text):
         return np.nan
     try:

@@ -25,6 +25,8 @@ TEXT = (
     LONG + "; if it is a matrix, give that name as {row_labels}= or {drop}=, or several in a list"
 )
 _TOTALS = ("total", "totals", "grand total", "sum", "all")
+_NO_READING = re.compile(r"(?i)[<>~#?].*|n\W?[dq]\W?|b\W?d\W?l\W?|lo[dq]|err(or)?")
+"""What laboratories write for a value that they could not measure, and never as a heading."""
 _WIDEST_LONG_TABLE = 8
 _FEWEST_BESIDE_LEVELS = 3
 """With fewer columns of values, several columns of labels are as likely a long table."""
@@ -88,8 +90,10 @@ def _is_preamble(row: Row, below: Sequence[Row], last: list[Row], separator: str
     if any(str(cell).endswith(":") for cell in cells) and (spaced or len(cells) < max(width, 3)):
         return True
     first = [line[0] for line in below if extent(line)]
-    named = _is_axis(first) or all(str(cell).isdigit() or not is_number(cell) for cell in first)
-    from_r = len(row) == length - 1 and named  # R has no cell above its row names.
+    numbers = [str(cell) for cell in first if is_number(cell)]
+    counted = len(cells) > 1 and "".join(numbers).isdigit() and not is_text(first[0])
+    # R has no cell above its row names.
+    from_r = len(row) == length - 1 and (not numbers or counted or _is_axis(first))
     if len(cells) == 1:  # A title, unless it heads the only column of values.
         heads = extent(row) == width or (from_r and length == 2 and separator in " \t")
         return not (heads and not any(is_text(line[-1]) for line in below[:1] if line))
@@ -103,11 +107,14 @@ def count_header_rows(head: Sequence[Row], labels: int) -> int:
     """Return how many rows label the columns of a matrix, whose first ``labels`` may be labels."""
     if not _has_header(*(row[:1] + row[labels:] for row in head)):
         return 0
-    count = 1
+    count, labelled = (
+        1,
+        head[0][0] == "" or is_text(head[-1][0]) or _is_axis([r[0] for r in head[-5:]]),
+    )
     while count < len(head) - 1:
         row, below = head[count], head[count + 1 :]
         above = list(zip(*(line[labels:] for line in head[:count]), strict=True))
-        values, unnamed = row[labels:], row[0] == "" and all(line[0] != "" for line in below[:1])
+        values, unnamed = row[labels:], row[0] == "" and below[0][0] != "" and labelled
         unfinished = len(set(above)) < len(above) or any("" in label for label in above)
         words = any(map(is_text, values)) and not any(map(is_number, values))
         if not extent(values) or all(map(is_missing, values)):
@@ -135,7 +142,9 @@ def _has_header(top: Row, *below: Row) -> bool:
     else:
         axis = _is_axis(others) and not any(_is_axis(row[1:]) for row in below)
         if is_text(corner):
-            hints = _is_axis(others) or _is_axis(first) or _is_unlike(others, below, 1)
+            numbered = _is_whole(_numbers(others)) and len(set(others)) == len(others)
+            hints = numbered or _is_axis(others) or _is_axis(first)
+            hints = hints and not _NO_READING.fullmatch(str(corner))
             if axis or (hints and not any(map(is_text, first))):
                 return True
         elif corner == "" and "" not in others:
