@@ -160,7 +160,7 @@ def _run(args: argparse.Namespace, results: Path) -> bool:
     composer, words = Composer(args.config_dir, args.config_name), args.words
     composed = composer.hydra_config(words)
     hydra, typed = composed.hydra, {key_of(word): word for word in words}
-    several = args.multirun or hydra.mode == RunMode.MULTIRUN
+    several = args.multirun or MULTIRUN in words or hydra.mode == RunMode.MULTIRUN
     if args.cfg == "hydra":
         print(OmegaConf.to_yaml(hydra), end="")
         return True

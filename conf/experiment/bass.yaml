@@ -6,6 +6,8 @@ rank: 11
 lowest: 28   # for whole songs: the MIDI number from which the templates rise by semitones
 harmonics: 10
 restarts: 3
+loss: ls
+solver: auto
 max_iter: 2000
 spectrogram: {window: 0.5, hop: 0.1, max_frequency: 600}
 quick: {restarts: 1, max_iter: 30}

@@ -1,7 +1,10 @@
 # Compression against error. The ranks give each model about 2,500 to 40,000 parameters.
+loss: ls
+solver: auto
 max_iter: 400
 spacing: 2    # pixels per atom of the structured CP's spline dictionaries
-compare_at: 150  # the compression ratio at which the claims read the curves
+# The compression ratios at which the claims read the curves: the range that all five cover.
+ratios: {faces: [25, 50, 100, 200, 350], pines: [110, 200, 400, 800, 1400]}
 ranks:
   faces:
     ntf: [5, 10, 20, 40, 80]

@@ -1,5 +1,9 @@
 # Kim & Choi's figure 3: a sparse toy signal, as NTF and nsNTF recover it.
-name: fig3
+baseline: ntf
+model: nsntf
+loss: ls
+solver: mu
+initializer: kim_choi
 seeds: 20
 iterations: 1000
 theta: 0.8

@@ -8,5 +8,7 @@ keep: 0.95
 top: 10         # try ranks 1 to this
 rank: null      # the number of sources; null takes the rank of greatest curvature
 restarts: 5
+loss: ls
+solver: auto
 max_iter: 2000
 quick: {top: 5, restarts: 1, max_iter: 30}

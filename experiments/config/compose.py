@@ -27,6 +27,7 @@ from .targets import UnknownSettingError
 from .words import key_of, label, list_items, names_a_file, parse
 
 MULTIRUN = "hydra.mode=MULTIRUN"
+"""Stands for ``-m`` among a command's words."""
 _KIND_KEYS = {"constraints": "kind", "metrics": "_target_"}
 """``constraints.0=simplex constraints.0.axis=1`` names a kind and then refines it."""
 
@@ -93,6 +94,8 @@ class Composer:
         """Return Hydra's own composition: the groups, and the settings under ``hydra``."""
         chosen = []
         for override in filter(self._is_for_hydra, map(parse, words)):
+            if override.input_line == MULTIRUN:
+                continue
             if not override.is_sweep_override():
                 chosen.append(override.input_line or "")
             elif override.is_hydra_override() or override.key_or_group == "sweep":
@@ -189,8 +192,15 @@ def _assign(settings: dict[str, Any], override: Override) -> None:
             refined = path[0] in _KIND_KEYS and key in node
             node[key] = {_KIND_KEYS[path[0]]: node[key]} if refined else {}
         node = node[key]
-    if path == ["experiment"] and last not in node:
-        raise ValueError(f"the experiment has no setting {last!r}; it has {', '.join(node)}")
+    if (
+        path[:1] == ["experiment"]
+        and last not in node
+        and (len(path) == 1 or not override.is_add())
+    ):
+        advice = f"; +{override.key_or_group}=... adds it" * (len(path) > 1)
+        raise ValueError(
+            f"{'.'.join(path)} has no setting {last!r}; it has {', '.join(node) or 'none'}{advice}"
+        )
     value = override.value()
     if names_a_file(last, value):
         value = literal(value)

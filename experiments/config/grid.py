@@ -65,7 +65,7 @@ def job_at(composer: Composer, words: Sequence[str], point: Sequence[str], base:
     if config.experiment or config.repeat or config.quick or config.redraw:
         raise ValueError("a figure or a repeat cannot be swept: leave out -m")
     # The ready sweep may set more than its grid does.
-    needs_ready = ready and not _gives(composer, point, config)
+    needs_ready = ready and composer.settings([*ready, *point]) != composer.settings(point)
     alone = [*ready, "hydra.mode=RUN"] if needs_ready else []
     return Job(name_for(config, point), point, config, composer.command([*alone, *point]))
 
@@ -81,10 +81,3 @@ def named(jobs: Sequence[Job]) -> list[Job]:
     """Return the jobs, each named by what sets it apart."""
     names = differences([job.overrides for job in jobs])
     return [replace(job, name=name or job.name) for job, name in zip(jobs, names, strict=True)]
-
-
-def _gives(composer: Composer, words: Sequence[str], config: Config) -> bool:
-    try:
-        return composer.config(words) == config
-    except ValueError:
-        return False

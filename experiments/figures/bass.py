@@ -1,4 +1,4 @@
-"""Bass lines: one note at rank 1, songs as notes and rhythms, and harmonic structure."""
+"""Bass lines: a note and a line at rank 1, songs as notes and rhythms, and harmonic structure."""
 
 from typing import Any
 
@@ -11,17 +11,18 @@ from matplotlib.figure import Figure
 
 from ntdlab import datasets, metrics
 from ntdlab.datasets.audio import audio_files
-from ntdlab.plots import PALETTE, figure, plain, style
+from ntdlab.plots import PALETTE, figure, plain
 
 from ..running.study import Stored, Study
 from .claims import Claim, Tables
+from .paper import WIDTH, method, named
 
 TITLE = "Richardson: bass lines"
 
 MODELS = {
     "free": "Free spectra",
-    "templates": "Harmonic templates, $B = \\sum_k T_k b_k$",
-    "dictionary": "Harmonic dictionary, $B = DC$",
+    "templates": "Harmonic templates",
+    "dictionary": "Harmonic dictionary",
 }
 
 
@@ -30,12 +31,9 @@ def run(study: Study) -> dict[str, Any]:
     settings = study.settings
     note, songs, lines = _sounds(settings)
     origin = "synthetic plucked bass" if songs.synthetic else "recorded sound"
-    solving = f"restarts={settings.restarts} max_iter={settings.max_iter}"
-    one = study.fit(f"{study.dataset('note', note)} model=nmf model.rank=1 name=note").fit
-    spectrum, envelope = one.normalized(carrier=1).factors
-    single = {"origin": origin, "sound": note.name, "relative_error": one.relative_error}
-    single["heard"] = _heard(spectrum, note.frequency)[0][0]
-    single["least_possible"] = np.sqrt(1 - np.linalg.norm(note, 2) ** 2 / np.sum(note.values**2))
+    solving = f"{method(settings)} restarts={settings.restarts} max_iter={settings.max_iter}"
+    single, note_arrays = _rank_one(study, "note", note)
+    line, line_arrays = _rank_one(study, "line", songs.isel(song=0))
 
     pitches = lines.pitches if lines else range(settings.lowest, settings.lowest + settings.rank)
     harmonics = songs.frequency, pitches, settings.harmonics
@@ -46,7 +44,7 @@ def run(study: Study) -> dict[str, Any]:
     command = f"{study.dataset('songs', songs)} model=ntf model.rank={settings.rank} {solving}"
     fits, notes, found = [], [], dict[str, Any]()
     for model in MODELS:
-        words = f"{command} name={model}"
+        words = f"{command} {named(MODELS[model], pictures=True)}"
         if model in structures:
             path = study.keep(model, structures[model])
             words += f" model.structure.0={{kind:{model},path:{path}}}"
@@ -73,16 +71,36 @@ def run(study: Study) -> dict[str, Any]:
             columns = [f"{n} {name}" for n, name in enumerate(heard.heard)]
             found["songs"] = pd.DataFrame(gains, songs.song.to_index(), columns).reset_index()
     return {
-        "note": pd.DataFrame([single]),
+        "note": pd.DataFrame([single | {"origin": origin, "sound": note.name}]),
+        "line": pd.DataFrame([line | {"sound": str(songs.song.values[0])}]),
         "fits": pd.DataFrame(fits),
         "notes": pd.concat(notes),
-        "note_data": note.values,
-        "note_spectrum": spectrum[:, 0],
-        "note_envelope": envelope[:, 0],
-        "note_times": note.time.values,
+        **note_arrays,
+        **line_arrays,
         "frequencies": songs.frequency.values,
         "times": songs.time.values,
         **found,
+    }
+
+
+def _rank_one(study: Study, key: str, sound: xr.DataArray) -> tuple[dict, dict[str, np.ndarray]]:
+    """Fit one spectrogram at rank 1; return its scores, and the arrays that are drawn."""
+    command = f"{study.dataset(key, sound)} model=nmf model.rank=1 {method(study.settings)}"
+    fit = study.fit(f"{command} {named(f'One {key} at rank 1', pictures=True)}").fit
+    spectrum, envelope = (factor[:, 0] for factor in fit.normalized(carrier=1).factors)
+    arrays = {"data": sound.values, "spectrum": spectrum, "envelope": envelope, "times": sound.time}
+    scores = score_rank_one(sound, spectrum, envelope) | {"relative_error": fit.relative_error}
+    return scores, {f"{key}_{name}": np.asarray(array) for name, array in arrays.items()}
+
+
+def score_rank_one(sound: xr.DataArray, spectrum: np.ndarray, envelope: np.ndarray) -> dict:
+    """Correlate two factors with a sound's magnitude by frequency, and with its loudness."""
+    power = sound.values**2
+    return {
+        "heard": _heard(spectrum[:, None], sound.frequency)[0][0],
+        "least_possible": np.sqrt(1 - np.linalg.norm(sound, 2) ** 2 / power.sum()),
+        "spectrum_correlation": np.corrcoef(spectrum, np.sqrt(power.sum(axis=1)))[0, 1],
+        "envelope_correlation": np.corrcoef(envelope, np.sqrt(power.sum(axis=0)))[0, 1],
     }
 
 
@@ -107,45 +125,56 @@ def _heard(spectra: np.ndarray, frequencies: Any) -> tuple[list[str], np.ndarray
     return names, np.argsort(pitches, kind="stable")
 
 
-@style()
 def draw(stored: Stored) -> dict[str, Figure]:
     """Draw the single note, the songs' factors, and the spectra of the three models."""
-    pictures = {"": _draw_songs(stored), "note": _draw_note(stored)}
-    pictures["harmonics"] = figure(10, 3.8)
+    pictures = {
+        "": _draw_songs(stored),
+        **{key: _draw_rank_one(stored, key) for key in ("note", "line")},
+    }
+    pictures["harmonics"] = figure(WIDTH, 3.4)
     axes = pictures["harmonics"].subplots(1, 3, sharex=True)
     for ax, fit in zip(axes, stored["fits"].itertuples(), strict=True):
         _ridges(ax, stored["frequencies"], stored[f"{fit.model}_spectra"], "frequency (Hz)")
         _name_notes(ax, stored["notes"], fit.model)
-        scores = f"{fit.spectrum_parameters:,} parameters, error {fit.relative_error:.3f}"
+        scores = f"error {fit.relative_error:.3f}"
         ax.set_title(f"{MODELS[fit.model]}\n{scores}")
-    subjects = "The songs as notes, envelopes and loudness", "One sound at rank 1", "Note spectra"
-    for picture, subject in zip(pictures.values(), subjects, strict=True):
-        picture.suptitle(f"{subject} ({stored['note'].origin[0]})")
     return pictures
 
 
-def _draw_note(stored: Stored) -> Figure:
-    picture, (note,) = figure(9, 3.8), stored["note"].itertuples()
+def caption(stored: Stored) -> dict[str, str]:
+    subjects = {
+        "": "The songs as notes, envelopes and loudness",
+        "note": f"One note, {stored['note'].sound[0]}, as a spectrum times an envelope",
+        "line": f"A whole bass line, {stored['line'].sound[0]}, as a spectrum times an envelope",
+        "harmonics": "The notes' spectra: free, as a sum of templates, and from a dictionary",
+    }
+    return {
+        key: f"{text}. The sound is {stored['note'].origin[0]}." for key, text in subjects.items()
+    }
+
+
+def _draw_rank_one(stored: Stored, sound: str) -> Figure:
+    picture, (scores,) = figure(WIDTH, 3.2), stored[sound].itertuples()
     layout: Any = [[".", ".", "envelope"], ["data", "spectrum", "model"]]
     axes = picture.subplot_mosaic(layout, width_ratios=[3, 1, 3], height_ratios=[1, 3])
-    times, frequencies = stored["note_times"], stored["frequencies"]
-    spectrum, envelope = stored["note_spectrum"], stored["note_envelope"]
-    shades = PowerNorm(0.5, 0, stored["note_data"].max())
-    for key, values in (("data", stored["note_data"]), ("model", np.outer(spectrum, envelope))):
+    times, frequencies = stored[f"{sound}_times"], stored["frequencies"]
+    spectrum, envelope = stored[f"{sound}_spectrum"], stored[f"{sound}_envelope"]
+    shades = PowerNorm(0.5, 0, stored[f"{sound}_data"].max())
+    for key, values in (("data", stored[f"{sound}_data"]), ("model", np.outer(spectrum, envelope))):
         mesh = axes[key].pcolormesh(times, frequencies, values, norm=shades, rasterized=True)
         axes[key].set_xlabel("time (s)")
     picture.colorbar(mesh, ax=axes["model"], label="magnitude")
-    axes["data"].set(title=f"Spectrogram of {plain(note.sound)}", ylabel="frequency (Hz)")
-    axes["model"].set_title(f"Spectrum times envelope, error {note.relative_error:.3f}")
+    axes["data"].set(title="Spectrogram", ylabel="frequency (Hz)")
+    axes["model"].set_title(f"Rank 1, error {scores.relative_error:.3f}")
     axes["spectrum"].plot(spectrum, frequencies, linewidth=1)
-    axes["spectrum"].set(title=f"Spectrum: {note.heard}", ylim=axes["model"].get_ylim())
+    axes["spectrum"].set(title="Spectrum", ylim=axes["model"].get_ylim())
     axes["envelope"].plot(times, envelope)
     axes["envelope"].set(title="Envelope", xlim=axes["model"].get_xlim(), ylim=(0, None))
     return picture
 
 
 def _draw_songs(stored: Stored) -> Figure:
-    picture, songs = figure(10, 4.4), stored["songs"].set_index("song")
+    picture, songs = figure(WIDTH, 3.8), stored["songs"].set_index("song")
     spectra, envelopes, gains = picture.subplots(1, 3, sharey=True, width_ratios=[3, 4, 1.6])
     _ridges(spectra, stored["frequencies"], stored["free_spectra"], "frequency (Hz)")
     _ridges(envelopes, stored["times"], stored["envelopes"], "time (s)")
@@ -180,6 +209,7 @@ def claims(tables: Tables) -> list[Claim]:
     """Score the fits against the notes that were played; whole songs have no known notes."""
     if "correct" not in tables["notes"]:
         return []
+    (line,) = tables["line"].itertuples()
     (note,), fits = tables["note"].itertuples(), tables["fits"].set_index("model")
     notes = dict(list(tables["notes"].groupby("model")))
     sound = f"The slides' recordings are not available, so this is {note.origin}."
@@ -193,15 +223,15 @@ def claims(tables: Tables) -> list[Claim]:
         )
 
     def recovered(model: str) -> dict[str, bool]:
-        return {
-            f"{model}: every note is named correctly": bool(notes[model].correct.all()),
-            f"{model}: factor match of 0.9 or more": bool(fits.factor_match[model] >= 0.9),
-        }
+        checks = {f"{model}: factor match of 0.9 or more": bool(fits.factor_match[model] >= 0.9)}
+        if model != "templates":  # A template is given its note, so naming that is no test.
+            checks[f"{model}: every note is named correctly"] = bool(notes[model].correct.all())
+        return checks
 
     return [
         Claim(
             "One note's spectrogram is a spectrum times an envelope",
-            "A picture at rank 1.",
+            "The slides show a whole line; this is the case that rank 1 suits best.",
             f"{note.sound}: heard as {note.heard}, error {note.relative_error:.3f}; the SVD's "
             f"bound is {note.least_possible:.3f}",
             sound,
@@ -209,6 +239,21 @@ def claims(tables: Tables) -> list[Claim]:
                 "rank 1 holds 90% of the energy": note.relative_error**2 <= 0.1,
                 "the spectrum gives the note played": note.heard in notes["free"].note.values[:1],
             },
+            "addition",
+        ),
+        Claim(
+            "Rank 1 splits a whole bass line into its Fourier transform and its envelope",
+            "A picture at rank 1.",
+            f"{line.sound}: the factors correlate at {line.spectrum_correlation:.3f} with its "
+            f"magnitude by frequency, and at {line.envelope_correlation:.3f} with its loudness; "
+            f"error {line.relative_error:.3f}, where the SVD's bound is {line.least_possible:.3f}",
+            f"{sound} The line has several notes, which one spectrum cannot tell apart.",
+            {
+                "the spectrum correlates at 0.9 or more": line.spectrum_correlation >= 0.9,
+                "the envelope correlates at 0.9 or more": line.envelope_correlation >= 0.9,
+                "rank 1 holds 90% of the energy": line.relative_error**2 <= 0.1,
+            },
+            "illustration",
         ),
         Claim(
             "CP separates several bass lines into notes, envelopes and songs",
@@ -217,6 +262,7 @@ def claims(tables: Tables) -> list[Claim]:
             f"{sound} CP shares each envelope between the songs, so we compose them from "
             "components of one note and one rhythm each. Unrelated songs need a higher rank.",
             recovered("free"),
+            "illustration",
         ),
         Claim(
             "A CP factor can itself be factorised, through fixed templates",
@@ -225,5 +271,6 @@ def claims(tables: Tables) -> list[Claim]:
             "The templates: Gaussian peaks at the harmonics of the notes played, which are thus "
             "given. They share one timbre; the dictionary lets each component mix the peaks.",
             recovered("templates") | recovered("dictionary"),
+            "addition",
         ),
     ]

@@ -12,6 +12,7 @@ KINDS = {
     "empirical": "an empirical claim of the source",
     "illustration": "an illustration",
     "arithmetic": "arithmetic",
+    "argument": "an argument of the source, put to a test",
     "theorem": "an instance of a theorem",
     "addition": "our own addition",
 }
@@ -28,7 +29,8 @@ class Claim:
         choices: What the source left unstated, and what was chosen.
         checks: Whether each condition holds, by its wording. These alone decide the verdict.
         kind: ``"empirical"`` for a source's claim about what happens, the only kind that can be
-            reproduced; else ``"illustration"``, ``"arithmetic"``, ``"theorem"`` or ``"addition"``.
+            reproduced; else ``"illustration"``, ``"arithmetic"``, ``"argument"``, ``"theorem"`` or
+            ``"addition"``.
     """
 
     statement: str

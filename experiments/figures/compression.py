@@ -11,21 +11,23 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from ntdlab import datasets
 from ntdlab.checks.extras import import_extra
 from ntdlab.models import build_model
-from ntdlab.plots import figure, style
+from ntdlab.plots import figure
 
 from ..running.study import Stored, Study
 from .claims import Claim, Tables
+from .paper import WIDTH, method, named
 
-TITLE = "Richardson: compression against error"
+TITLE = "Compression against error, in both sources"
 
 DATA = {"faces": "ORL faces", "pines": "Indian Pines"}
 MODELS = {
     "ntd": ("Tucker", "o"),
     "ntf": ("CP", "s"),
-    "tt": ("tensor train", "^"),
+    "tt": ("Tensor train", "^"),
     "triple": ("Tucker, triple core", "D"),
     "structured": ("CP, spline factors", "v"),
 }
+_INTERPOLATED = ("relative_error", "components")
 EXTENDS = {"triple": "ntd", "tt": "ntd", "structured": "ntf"}
 
 
@@ -49,15 +51,19 @@ def run(study: Study) -> dict[str, Any]:
         for model, ranks in settings.ranks[name].items():
             words = f"model=ntf {smooth}" if model == "structured" else f"model={model}"
             for rank in (str(rank).replace(" ", "") for rank in ranks[: settings.sizes]):
-                label = f"name={name}-{model}-{rank.strip('[]').replace(',', 'x')}"
-                command = f"{data} {words} model.rank={rank} max_iter={settings.max_iter} {label}"
+                command = (
+                    f"{data} {words} model.rank={rank} {method(settings)} "
+                    f"max_iter={settings.max_iter} "
+                    + named(f"{MODELS[model][0]}, rank {rank}, {DATA[name]}")
+                )
                 jobs.append(({"data": name, "model": model, "rank": rank}, command))
     commands = [command for _, command in jobs]
-    runs = map(study.fit, commands) if study.quick else study.fits(commands)
+    runs = list(map(study.fit, commands)) if study.quick else study.fits(commands)
     rows = [
         {
             **job,
             "shape": " x ".join(map(str, fit.model.shape)),
+            "components": max(filter(None, fit.model.rank)),
             "parameters": fit.model.n_parameters,
             "compression": prod(fit.model.shape) / fit.model.n_parameters,
             "relative_error": fit.relative_error,
@@ -67,7 +73,12 @@ def run(study: Study) -> dict[str, Any]:
         for (job, _), fit in zip(jobs, (run.fit for run in runs), strict=True)
     ]
     fits = pd.DataFrame(rows)
-    return {"fits": fits, "compared": compare(fits, settings.compare_at), "bytes": _slides_bytes()}
+    for index in fits[fits.model.isin(["ntd", "ntf"])].groupby(["data", "model"]).tail(1).index:
+        study.illustrate(runs[index])
+    compared = pd.concat(
+        compare(own, ratio) for name, own in fits.groupby("data") for ratio in settings.ratios[name]
+    )
+    return {"fits": fits, "compared": compared, "bytes": _slides_bytes()}
 
 
 def compare(fits: pd.DataFrame, ratio: float) -> pd.DataFrame:
@@ -75,8 +86,9 @@ def compare(fits: pd.DataFrame, ratio: float) -> pd.DataFrame:
     rows = []
     for (data, model), curve in fits.sort_values("compression").groupby(["data", "model"]):
         at, known = np.log(ratio), np.log(curve.compression)
-        rows.append((data, model, ratio, np.interp(at, known, curve.relative_error, *[np.nan] * 2)))
-    return pd.DataFrame(rows, columns=["data", "model", "compression", "relative_error"])
+        found = {key: np.interp(at, known, curve[key], np.nan, np.nan) for key in _INTERPOLATED}
+        rows.append({"data": data, "model": model, "compression": ratio} | found)
+    return pd.DataFrame(rows)
 
 
 def _slides_bytes() -> pd.DataFrame:
@@ -86,10 +98,9 @@ def _slides_bytes() -> pd.DataFrame:
     return pd.DataFrame({"array": ["data", "model"], "numbers": numbers, "bytes": sizes})
 
 
-@style()
 def draw(stored: Stored) -> Figure:
     """Draw a curve for each model, on each dataset."""
-    picture, fits = figure(8, 3.5), stored["fits"]
+    picture, fits = figure(WIDTH, 3.2), stored["fits"]
     for ax, (data, title) in zip(picture.subplots(1, 2), DATA.items(), strict=True):
         own = fits[fits.data == data]
         for model, (label, marker) in MODELS.items():
@@ -104,41 +115,68 @@ def draw(stored: Stored) -> Figure:
     return picture
 
 
+def caption(stored: Stored) -> str:
+    return "Each point is one fit. The claims read these curves between their points."
+
+
 def claims(tables: Tables) -> list[Claim]:
-    """Check the slides' arithmetic, and whether each further model gains on the one it extends."""
+    """Check the slides' arithmetic, Tucker against CP, and each model against its parent."""
     data, model = tables["bytes"].itertuples()
     compared, fits = tables["compared"], tables["fits"]
-    errors = compared.set_index(["data", "model"]).relative_error
+    errors, components = (
+        compared.pivot(index=["data", "compression"], columns="model", values=key)
+        for key in _INTERPOLATED
+    )
+    choices = (
+        "The data and the sizes. All models are nonnegative and fitted from one start, for at most "
+        f"{fits.iterations.max():,} iterations. Their ranks are set by size, not searched, and are "
+        "compared at equal numbers of parameters, by interpolation."
+    )
 
-    def at_ratio(name: str) -> str:
-        found = (f"{MODELS[key][0]} {errors[name, key]:.4f}" for key in MODELS)
-        return f"{DATA[name]} at {compared.compression[0]:g} to 1: {', '.join(found)}"
+    def listed(new: str, old: str) -> str:
+        return "\n".join(
+            f"{DATA[name]} at {ratio:g} to 1: {MODELS[new][0]} {row[new]:.4f}, "
+            f"{MODELS[old][0]} {row[old]:.4f}"
+            for (name, ratio), row in errors.iterrows()
+        )
 
-    return [
+    def everywhere(better: pd.Series, what: str) -> dict[str, bool]:
+        return {
+            f"{DATA[name]}: {what} at every ratio ({own.sum()} of {len(own)})": own.all()
+            for name, own in better.groupby("data")
+        }
+
+    fewer = (components.ntd < components.ntf) & (errors.ntd <= errors.ntf)
+    found = [
+        Claim(
+            "Tucker compresses better than CP, with fewer component vectors",
+            "Kim & Choi, section 2.3: stated with a citation, and no number.",
+            listed("ntd", "ntf"),
+            choices,
+            everywhere(errors.ntd < errors.ntf, "less error")
+            | everywhere(fewer, "no more error from fewer vectors in every mode"),
+        ),
         Claim(
             "Tucker at rank 100 compresses a 1000³ tensor from 4 GB to 5.2 MB",
-            "100³ + 3 · 100 · 1000 numbers",
+            "Richardson: 100³ + 3 · 100 · 1000 numbers",
             f"{model.numbers:,} parameters: {data.bytes / 1e9:g} GB to {model.bytes / 1e6:g} MB",
             "The precision: four bytes a number, in decimal units. The count is our model's own.",
             {
                 "the data take 4 GB": data.bytes == 4_000_000_000,
                 "the model takes 5.2 MB": model.bytes == 5_200_000,
             },
+            "arithmetic",
         ),
+    ]
+    splines = " Both image factors are made from B-splines, which are not counted as parameters."
+    return found + [
         Claim(
-            "A triple core, a tensor train and structured factors compress further",
-            "Proposed as future directions, with no numbers.",
-            "\n".join(map(at_ratio, DATA)),
-            "Everything. All models are nonnegative and fitted from one start, for at most "
-            f"{fits.iterations.max()} iterations. Their ranks are set by size, not searched, and "
-            "errors are interpolated between them. The structured CP makes both image factors "
-            "from B-splines, which follow from a formula and are not counted as parameters.",
-            {
-                f"{DATA[name]}: {MODELS[new][0]} has less error than {MODELS[old][0]}": bool(
-                    errors[name, new] < errors[name, old]
-                )
-                for name in DATA
-                for new, old in EXTENDS.items()
-            },
-        ),
+            f"{MODELS[new][0]} compresses further than {MODELS[old][0]}".replace(", ", " with "),
+            "Richardson proposes it as a future direction, with no numbers.",
+            listed(new, old),
+            choices + splines * (new == "structured"),
+            everywhere(errors[new] < errors[old], "less error"),
+            "addition",
+        )
+        for new, old in EXTENDS.items()
     ]

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ntdlab.plots import PALETTE, figure, image_grid, style
+from ntdlab.fit import Fit
+from ntdlab.plots import PALETTE, figure, image_grid
 
 from ..running.study import Stored, Study
 from .claims import Claim, Tables
+from .paper import WIDTH, method, named
 
 TITLE = "Richardson: constraints for each kind of data"
 
@@ -32,8 +34,26 @@ def violation(kind: str, model: np.ndarray) -> float:
     return float(max(0, -model.min(), 0 if kind == "nonnegative" else model.max() - 1))
 
 
+def block_violation(kind: str, fit: Fit) -> float:
+    """Return how far the blocks leave the sets that this kind of data calls for."""
+    gaps = [-block.min() for block in fit.blocks().values()]
+    if kind != "nonnegative":
+        mixing = fit.factors[0 if kind == "distributions" else 2]
+        gaps += [np.abs(mixing.sum(axis=1) - 1).max(), violation(kind, fit.core)]
+    return float(max(0, *gaps))
+
+
+def _without_signs(data: np.ndarray, rank: int) -> dict[str, float]:
+    """Return the scores of a truncated SVD of the first unfolding, which keeps to no sign."""
+    matrix = data.reshape(len(data), -1)
+    left = np.linalg.svd(matrix, full_matrices=False)[0][:, :rank]
+    model = left @ (left.T @ matrix)
+    error = np.linalg.norm(matrix - model) / np.linalg.norm(matrix)
+    return {"error": error, "blocks": max(0, -left.min()), "model": violation("nonnegative", model)}
+
+
 def run(study: Study) -> dict[str, Any]:
-    """Fit each kind of data under its constraints, and under nonnegativity alone."""
+    """Fit each kind of data under its constraints, and as a control without them."""
     from sklearn.datasets import load_digits
 
     settings = study.settings
@@ -47,22 +67,24 @@ def run(study: Study) -> dict[str, Any]:
     }
     rows, found = [], dict[str, Any]()
     for kind, (problem, constraints) in problems.items():
-        command = f"{problem} max_iter={settings.max_iter}"
-        fit = study.fit(f"{command} {constraints} name={kind}").fit
-        free = study.fit(f"{command} name={kind}-unconstrained").fit if constraints else fit
+        command = f"{problem} {method(settings)} max_iter={settings.max_iter}"
+        fit = study.fit(f"{command} {constraints} {named(kind, pictures=True)}").fit
         data, model = np.asarray(study.data(command).x), fit.reconstruct()
-        moves = [np.minimum(block, 0) for block in fit.blocks().values()] + [
-            terms.constraint.project(fit.learned[key]) - fit.learned[key]
-            for key, terms in fit.terms.items()
-        ]
+        if constraints:
+            free = study.fit(f"{command} {named(f'{kind}, unconstrained')}").fit
+            control = {"error": free.relative_error, "blocks": block_violation(kind, free)}
+            control["model"] = violation(kind, free.reconstruct())
+        else:
+            control = _without_signs(data, len(fit.core))
         rows.append(
             {
                 "kind": kind,
                 "relative_error": fit.relative_error,
-                "block_violation": max(np.abs(move).max() for move in moves),
+                "block_violation": block_violation(kind, fit),
                 "model_violation": violation(kind, model),
-                "unconstrained_error": free.relative_error,
-                "unconstrained_violation": violation(kind, free.reconstruct()),
+                "unconstrained_error": control["error"],
+                "unconstrained_block_violation": control["blocks"],
+                "unconstrained_violation": control["model"],
                 "bits_matched": (model.round() == data).mean() if kind == "binary" else np.nan,
             }
         )
@@ -79,10 +101,9 @@ def _excerpt(kind: str, array: np.ndarray) -> np.ndarray:
     return np.moveaxis(array[:, :, :40:10] if kind == "probabilities" else array[:, :, :9], 2, 0)
 
 
-@style()
 def draw(stored: Stored) -> Figure:
     """Draw a part of each dataset above the same part of its model."""
-    picture = figure(10, 5.6)
+    picture = figure(WIDTH, 4.3)
     columns = picture.subplots(2, 4).T
     for axes, fit in zip(columns, stored["fits"].itertuples(), strict=True):
         pair = stored[fit.kind]
@@ -93,18 +114,20 @@ def draw(stored: Stored) -> Figure:
             elif fit.kind == "distributions":
                 for n, fibre in enumerate(shown):
                     ax.plot(fibre, color=PALETTE[n], label=f"feature {n + 1}")
-                ax.set(xlabel="grid point", ylabel="probability", ylim=(0, 1.4 * pair.max()))
-                ax.legend(loc="upper right")
+                ax.set(xlabel="grid point", ylabel="probability", ylim=(0, 1.6 * pair.max()))
+                ax.legend(loc="upper right", fontsize=6, handlelength=1)
             else:
                 cmap = "gray_r" if fit.kind == "binary" else "gray"
                 image_grid(shown, round(len(shown) ** 0.5), limits=(0, 1), cmap=cmap, ax=ax)
             ax.set_box_aspect(1)
-        data, model = KINDS[fit.kind]
-        axes[0].set_title(f"{fit.kind.capitalize()}\n{data}")
-        axes[1].set_title(
-            f"{model}\nerror {fit.relative_error:.3f}, violation {fit.model_violation:.1g}"
-        )
+        axes[0].set_title(fit.kind.capitalize())
+        axes[1].set_title(f"error {fit.relative_error:.3f}")
     return picture
+
+
+def caption(stored: Stored) -> str:
+    kinds = (f"{kind.capitalize()}: {data}; {model}." for kind, (data, model) in KINDS.items())
+    return f"A part of each data set, above the same part of its model. {' '.join(kinds)}"
 
 
 def claims(tables: Tables) -> list[Claim]:
@@ -116,23 +139,23 @@ def claims(tables: Tables) -> list[Claim]:
             "The four kinds are listed, with no fit.",
             "\n".join(
                 f"{fit.kind}: error {fit.relative_error:.4f}, violation {fit.model_violation:.1g}"
-                + (
-                    f" (with nonnegativity alone {fit.unconstrained_error:.4f} and "
-                    f"{fit.unconstrained_violation:.2g})"
-                )
-                * (fit.kind != "nonnegative")
-                + f"; rounding gives {fit.bits_matched:.1%} of the bits" * (fit.kind == "binary")
+                + f" (unconstrained {fit.unconstrained_error:.4f} and "
+                f"{fit.unconstrained_violation:.2g})"
+                + f"; rounding gives {fit.bits_matched:.1%} of the bits"
+                * (fit.kind == "binary")
                 for fit in fits
             ),
             "The data and the models. Each sample is a convex combination of slices in [0, 1], or "
             "of distributions, so every cell of the model lies in the set. For binary data the "
             "model is the probability of a one, not itself binary. The violation is the furthest "
-            "that a cell lies out of bounds, or a fibre's sum from 1.",
+            "that a cell lies out of bounds, or a fibre's sum from 1. Unconstrained means "
+            "nonnegative alone, or for the first kind a truncated SVD.",
             {
                 f"{fit.kind}: the blocks and the model hold to {ROUNDING:g}": bool(
                     max(fit.block_violation, fit.model_violation) <= ROUNDING
                 )
                 for fit in fits
             },
+            "illustration",
         )
     ]

@@ -1,26 +1,33 @@
-"""What the five figures of Kim & Choi (2007) share."""
+"""What the figures of Kim & Choi (2007) share."""
 
-from collections.abc import Callable, Iterable
-from itertools import product
-from typing import Any
+import re
+import shlex
 
-from ..running.study import Study
-from ..tracking.runs import Run
+from omegaconf import DictConfig
 
-UPDATES = "solver=mu tol=0"
-ALGORITHM = f"{UPDATES} initializer=kim_choi"
 FACE = (48, 48)
 WIDTH = 7.0
 """Inches: the two columns of a paper."""
 
 
-def fit_grid(
-    study: Study, command: Callable[..., str], **axes: Iterable[Any]
-) -> list[tuple[dict[str, Any], Run]]:
-    """Fit ``command(**point)`` at each point of ``axes`` by seed; return the points and runs."""
-    axes["seed"] = range(study.settings.seeds)
-    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-    return list(zip(points, study.fits(command(**point) for point in points), strict=True))
+def method(settings: DictConfig) -> str:
+    """Return the words for a figure's loss and solver."""
+    return f"loss={settings.loss} solver={settings.solver}"
+
+
+def algorithm(settings: DictConfig) -> str:
+    """Return the words for a figure's loss, solver and start, with no stop before the limit."""
+    return f"{method(settings)} initializer={settings.initializer} tol=0"
+
+
+def named(name: str, pictures: bool = False) -> str:
+    """Return the words that name a fit as its figure does, and draw it if it is a main one."""
+    return shlex.quote(f"name={name}") + " pictures=true" * pictures
+
+
+def acronym(model: str) -> str:
+    """Return ``nsNTF`` for ``nsntf``, leaving out any settings after the name."""
+    return re.sub("^NS", "ns", model.split()[0].upper())
 
 
 def noisy_faces(density: float, seed: int) -> str:

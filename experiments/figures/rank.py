@@ -125,5 +125,6 @@ def claims(tables: Tables) -> list[Claim]:
             "on how many there are. `select_rank`, which is drawn, takes the angle through which "
             "the curve turns, at a fixed width per rank.",
             checks,
+            "illustration",
         )
     ]

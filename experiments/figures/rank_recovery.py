@@ -80,7 +80,7 @@ def run(study: Study) -> dict[str, pd.DataFrame]:
 
 @plots.style()
 def draw(stored: Stored) -> Figure:
-    page, settings = plots.figure(9, 3.6), stored.settings
+    page, settings = plots.figure(7, 3.2), stored.settings
     by_model = stored["shares"].groupby("model")
     for ax, (model, shares) in zip(page.subplots(1, 2, sharey=True), by_model, strict=True):
         for marker, (method, own) in zip("Dos", shares.groupby("method"), strict=True):
@@ -102,8 +102,8 @@ def _claim(method: str, trials: pd.DataFrame) -> Claim:
     for model, own in trials.groupby("model"):
         shares = own.groupby("noise").found.mean()
         lines.append(f"{model}: " + ", ".join(f"{s:.0%} at noise {n:g}" for n, s in shares.items()))
-        check = f"{model}: found in {OFTEN:.0%} of the trials with noise up to {LOW_NOISE}"
-        checks[check] = bool(own.found[own.noise <= LOW_NOISE].mean() >= OFTEN)
+        check = f"{model}: found in {OFTEN:.0%} of the trials at each noise up to {LOW_NOISE}"
+        checks[check] = bool((shares[shares.index <= LOW_NOISE] >= OFTEN).all())
     for clear, own in trials.groupby("clear"):
         called = "clear" if clear else "doubtful"
         lines.append(f"Right in {own.found.sum()} of the {len(own)} choices that it calls {called}")
@@ -116,4 +116,5 @@ def _claim(method: str, trials: pd.DataFrame) -> Claim:
         f"`auto` as far as it likes, with at most {MAX_ITER} iterations a fit. Noise is Gaussian, "
         "relative to the signal in norm. A Tucker rank counts if all modes are right.",
         checks,
+        "addition",
     )

@@ -12,18 +12,16 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
-import ntdlab
 from ntdlab import datasets
-from ntdlab.plots import PALETTE, figure, plain, style
+from ntdlab.plots import PALETTE, figure, plain
 
 from ..running.study import Stored, Study
 from .claims import Claim, Tables
 from .constraints import DISTRIBUTIONS
+from .paper import WIDTH, method, named
 from .rank import draw_curve, picks, scan, verdict
 
 TITLE = "Richardson: sediment sources, synthetic basin"
-
-SIMPLICES = {0: ntdlab.Simplex(axis=1), "core": ntdlab.Simplex(axis=2)}
 
 
 def run(study: Study) -> dict[str, Any]:
@@ -46,11 +44,14 @@ def analyse(
     if len(densities) < 3:
         raise ValueError(f"choosing sources needs at least three sinks, not {len(densities)}")
     top = min(settings.top, len(densities))
-    curve = scan(densities, "ntd", top, constraints=SIMPLICES, max_iter=settings.max_iter)
+    solving = f"{DISTRIBUTIONS} {method(settings)} max_iter={settings.max_iter}"
+    options = study.options(solving)
+    shared = {key: options[key] for key in ("constraints", "loss", "solver", "max_iter")}
+    curve = scan(densities, "ntd", top, **shared)
     rank = picks(curve)[0] if settings.rank is None else settings.rank
     fit = study.fit(
         f"{study.dataset('densities', densities)} model=ntd model.rank=[{rank},null,null] "
-        f"{DISTRIBUTIONS} restarts={settings.restarts} max_iter={settings.max_iter} name=sources"
+        f"{solving} restarts={settings.restarts} {named('sources', pictures=True)}"
     ).fit
     order = np.argsort(-fit.factors[0].sum(axis=0))
     if truth:
@@ -99,21 +100,20 @@ def _label_table(labels: np.ndarray, grains: xr.DataArray) -> pd.DataFrame:
     return table[table.source > 0].reset_index()
 
 
-@style()
 def draw(stored: Stored) -> Figure:
     """Draw the choice of rank, the proportions and the labels, above the sources' densities."""
     (summary,), sources = stored["summary"].itertuples(), stored.get("sources")
     sources = stored["_sources"] if sources is None else sources
     colours = [PALETTE[n % len(PALETTE)] for n in range(summary.rank)]
     rows = ceil((sources.feature.nunique() + 1) / 4)
-    picture = figure(10, 4 + 1.5 * rows)
+    picture = figure(WIDTH, 3.6 + 1.3 * rows)
     picture.suptitle(f"Sediment sources: {plain(summary.origin)}")
-    above, below = picture.subfigures(2, height_ratios=[4, 1.5 * rows], squeeze=False).flat
+    above, below = picture.subfigures(2, height_ratios=[3.6, 1.3 * rows], squeeze=False).flat
     layout = [["error", "shares", "labels"], ["curvature", "shares", "labels"]]
     axes = above.subplot_mosaic(layout, width_ratios=[1, 1.2, 1.4])
     axes["error"].sharex(axes["curvature"])
     draw_curve(axes["error"], axes["curvature"], stored["ranks"])
-    axes["error"].set_title(f"(a) Curvature: {verdict(stored['ranks'])}")
+    axes["error"].set_title(f"(a) Curvature\n{verdict(stored['ranks'])}")
 
     proportions = stored["proportions"].set_index("sink")
     _draw_proportions(axes["shares"], proportions, stored.get("true_proportions"), colours)
@@ -124,8 +124,8 @@ def draw(stored: Stored) -> Figure:
     axes["labels"].set(xlabel="grain", yticks=[], ylim=axes["shares"].get_ylim())
     titles = ["(b) Mixing proportions", "(c) Source of each grain"]
     if hasattr(summary, "proportion_error"):
-        titles[0] += f", mean error {summary.proportion_error:.3f}"
-        titles[1] += f", {summary.labels_correct:.0%} correct"
+        titles[0] += f"\nmean error {summary.proportion_error:.3f}"
+        titles[1] += f"\n{summary.labels_correct:.0%} correct"
     axes["shares"].set_title(titles[0])
     axes["labels"].set_title(titles[1])
     _draw_sources(below, rows, sources, stored.get("_true_sources"), colours)
@@ -139,7 +139,6 @@ def _draw_proportions(ax: Axes, shares: pd.DataFrame, true: Any, colours: list[s
     ax.set(xlabel="share of the sink", xlim=(0, 1), ylim=(len(sinks) - 0.5, -0.5))
     if true is not None:
         ax.plot(true.cumsum(axis=1)[:, :-1], sinks, "|", color="black", markersize=7, mew=1.3)
-        ax.set_xlabel("share of the sink (ticks: true boundaries)")
     every = ceil(len(sinks) / 25)
     ax.set_yticks(sinks[::every], [plain(name, 18) for name in shares.index[::every]], fontsize=7)
 
@@ -160,8 +159,13 @@ def _draw_sources(
     axes[0].set_title("(d) Densities of the sources")
     keys = [Line2D([], [], color=c, label=name) for name, c in zip(names, colours, strict=True)]
     if true is not None:
-        keys.append(Line2D([], [], color="0.3", linestyle=":", label="sampled at the source"))
+        keys.append(Line2D([], [], color="0.3", linestyle=":", label="sampled there"))
     axes[len(features)].legend(handles=keys, loc="center", ncols=ceil(len(keys) / 5))
+
+
+def caption(stored: Stored) -> str:
+    known = " Ticks in (b) mark the true boundaries." * ("true_proportions" in stored)
+    return f"Each row of (b) and (c) is a sink, and each colour a source.{known}"
 
 
 def claims(tables: Tables) -> list[Claim]:
@@ -185,5 +189,6 @@ def claims(tables: Tables) -> list[Claim]:
                 ),
                 "nine grains in ten get the right source": summary.labels_correct >= 0.9,
             },
+            "illustration",
         )
     ]

@@ -8,21 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import ntdlab
-from ntdlab.plots import PALETTE, figure, style
+from ntdlab.plots import PALETTE, figure
 
+from ..reporting.convergence import CLOCKS, draw_convergence
 from ..running.study import Stored, Study
 from .claims import Claim, Tables, spread
+from .paper import WIDTH, named
 
 TITLE = "Richardson: block coordinate descent"
 
-SOLVERS = {
-    "bcd": ("solver=bcd momentum=false", PALETTE[0]),
-    "bcd with momentum": ("solver=bcd momentum=true", PALETTE[5]),
-    "pgd": ("solver=pgd", PALETTE[2]),
-    "als": ("solver=als", PALETTE[3]),
-    "mu": ("solver=mu", PALETTE[7]),
-    "auto": ("solver=auto", PALETTE[6]),
-}
+PATH_COLOURS = {"pgd": PALETTE[2], "als": PALETTE[3], "bcd": PALETTE[0]}
 PENALTY = 0.2
 MIXING, MIXED = np.array([[1.0, 0.5], [0.2, 0.6]]), np.array([[2.0], [0.9]])
 PROBLEMS, START = ("two blocks", "one block"), (0.2, 2.2)
@@ -60,16 +55,15 @@ def trace(problem: str, solver: str) -> pd.DataFrame:
 def run(study: Study) -> dict[str, Any]:
     """Trace the small problems, then race the solvers one at a time from the same starts."""
     settings = study.settings
-    paths = pd.concat(trace(p, solver) for p in PROBLEMS for solver in ("pgd", "als", "bcd"))
-    # Compiled rules load on first use, which should not count against the first solver to run.
-    study.fit(f"{settings.problem} max_iter=2 name=warm-up")
+    paths = pd.concat(trace(problem, solver) for problem in PROBLEMS for solver in PATH_COLOURS)
     budget = f"tol=0 max_iter=1000000 max_seconds={settings.seconds}"
+    problem = f"{settings.problem} loss={settings.loss}"
     curves = pd.concat(
-        study.fit(f"{settings.problem} {words} {budget} seed={seed}").fit.history.assign(
-            solver=solver, seed=seed
-        )
+        study.fit(
+            f"{problem} {words} {budget} seed={seed} {named(f'{solver}, seed {seed}', seed == 0)}"
+        ).fit.history.assign(solver=solver, seed=seed)
         for seed in range(settings.seeds)
-        for solver, (words, _) in SOLVERS.items()
+        for solver, words in settings.solvers.items()
     )
     target = (1 + settings.within) * curves.relative_error.min()
     arrivals = curves.seconds.where(curves.relative_error <= target, np.inf)
@@ -82,21 +76,36 @@ def run(study: Study) -> dict[str, Any]:
     return {"paths": paths, "race": summary, "_curves": curves}
 
 
-@style()
 def draw(stored: Stored) -> Figure:
-    """Draw the paths over the contours of their losses, and the race beside them."""
-    picture = figure(10, 3.7)
-    *left, right = picture.subplots(1, 3, width_ratios=[1, 1, 1.5])
+    """Draw the paths over the contours of their losses, and the race below them."""
+    picture, curves = figure(WIDTH, 6), stored["_curves"]
+    above, below = picture.subplots(2, 2)
     titles = (
-        f"(a) One variable in each block\n$(1 - ab)^2 + {PENALTY}\\,(a^2 + b^2)$",
-        "(b) Both variables in one block\n$\\Vert y - M\\,(a, b)^\\top\\Vert^2$",
+        f"(a) $(1 - ab)^2 + {PENALTY}\\,(a^2 + b^2)$",
+        "(b) $\\Vert y - M\\,(a, b)^\\top\\Vert^2$",
     )
-    for ax, problem, title in zip(left, PROBLEMS, titles, strict=True):
+    for ax, problem, title in zip(above, PROBLEMS, titles, strict=True):
         _draw_paths(ax, problem, stored["paths"][stored["paths"].problem == problem])
         ax.set_title(title)
-    _draw_race(right, stored["_curves"])
-    right.set_title(f"(c) Median and range over the starts\n{stored.settings.problem}")
+    histories = {
+        str(solver): [history for _, history in own.groupby("seed")]
+        for solver, own in curves.groupby("solver", sort=False)
+    }
+    least = curves.relative_error.min()
+    for ax, letter, clock in zip(below, "cd", CLOCKS, strict=True):
+        draw_convergence(ax, histories, clock)
+        ax.set(
+            title=f"({letter}) By {CLOCKS[clock]}", yscale="linear", ylim=(0.9 * least, 3 * least)
+        )
+    picture.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=6)
     return picture
+
+
+def caption(stored: Stored) -> str:
+    return (
+        "Paths on two variables, (a) one in each block and (b) both in one block. (c, d) The least "
+        f"error so far on {stored.settings.problem}: median and range over the starts."
+    )
 
 
 def _draw_paths(ax: Axes, problem: str, paths: pd.DataFrame) -> None:
@@ -108,7 +117,7 @@ def _draw_paths(ax: Axes, problem: str, paths: pd.DataFrame) -> None:
         stairs = problem == "two blocks" and solver != "pgd"
         ax.plot(
             *(path.a, path.b, "o-"),
-            color=SOLVERS[solver][1],
+            color=PATH_COLOURS[solver],
             drawstyle="steps-post" if stairs else "default",
             linewidth=3.2 if solver == "als" else 1.1,
             markersize=5.5 if solver == "als" else 2.5,
@@ -120,32 +129,19 @@ def _draw_paths(ax: Axes, problem: str, paths: pd.DataFrame) -> None:
     ax.legend(loc="lower left", handlelength=1.4)
 
 
-def _draw_race(ax: Axes, curves: pd.DataFrame) -> None:
-    for solver, own in curves.groupby("solver", sort=False):
-        times = np.geomspace(own.groupby("seed").seconds.min().max(), own.seconds.max(), 300)
-        errors = [np.interp(times, c.seconds, c.relative_error) for _, c in own.groupby("seed")]
-        low, middle, high = np.quantile(errors, [0, 0.5, 1], axis=0)
-        colour = SOLVERS[solver][1]
-        ax.fill_between(times, low, high, color=colour, alpha=0.15, linewidth=0)
-        ax.plot(times, middle, "--" if solver in ("mu", "auto") else "-", c=colour, label=solver)
-    least = curves.relative_error.min()
-    ax.set(xscale="log", xlabel="seconds", ylabel="relative error", ylim=(0.9 * least, 3 * least))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.legend(loc="upper right")
-
-
 def claims(tables: Tables) -> list[Claim]:
     """Hold the race and the ends of the paths against the slides."""
     race, paths = tables["race"], tables["paths"]
     by_solver = race.groupby("solver", sort=False)
     error, seconds = by_solver.relative_error.median(), by_solver.seconds_to_target.median()
-    first = race.iloc[0]
+    first, descents = race.iloc[0], [name for name in error.index if name.startswith("bcd")]
 
     def scores(*solvers: str) -> str:
         return "\n".join(
             f"{solver}: error {spread(by_solver.get_group(solver).relative_error, 4)}, target "
             + (f"in {seconds[solver]:.2f} s" if np.isfinite(seconds[solver]) else "not reached")
             for solver in solvers
+            if solver in error
         )
 
     def ahead_of(rival: str) -> dict[str, bool]:
@@ -153,32 +149,34 @@ def claims(tables: Tables) -> list[Claim]:
             f"{solver} reaches the target before {rival}, or ends lower if neither does": bool(
                 (seconds[solver], error[solver]) < (seconds[rival], error[rival])
             )
-            for solver in ("bcd", "bcd with momentum")
+            for solver in descents
         }
 
     choices = (
         f"Data and budget: `{first.problem}`, {first.budget:g} s from each of "
-        f"{race.seed.nunique()} starts that the solvers share; auto adds its warm-up. The target "
+        f"{race.seed.nunique()} starts that the solvers share; auto has its own. The target "
         f"is an error of {first.target:.4f}, just above the least seen. Times depend on the "
         "machine."
     )
     descent = paths[paths.solver == "bcd"].groupby("problem", sort=False)
     ends = descent.last()
-    return [
-        Claim(
+    arguments = {
+        "pgd": (
             "BCD does better than projected gradient on all blocks at once",
-            "An argument: the full gradient has no Lipschitz constant. No timings.",
-            scores("bcd", "bcd with momentum", "pgd"),
+            "The full gradient has no Lipschitz constant. No timings.",
+            scores(*descents, "pgd"),
             f"{choices} The step of pgd comes from backtracking.",
-            ahead_of("pgd"),
         ),
-        Claim(
+        "als": (
             "ALS wastes time by solving each block fully",
-            "An argument, and a picture of the paths. No timings.",
-            scores("bcd", "bcd with momentum", "als", "mu", "auto"),
+            "A picture of the paths. No timings.",
+            scores(*error.index.drop("pgd", errors="ignore")),
             f"{choices} The slides' update has no momentum; Xu and Yin's has.",
-            ahead_of("als"),
         ),
+    }
+    raced = [rival for rival in arguments if descents and rival in error]
+    return [
+        *(Claim(*arguments[rival], ahead_of(rival), "argument") for rival in raced),
         Claim(
             "BCD descends to a Nash point",
             "A theorem of Xu and Yin (2013).",
@@ -194,5 +192,6 @@ def claims(tables: Tables) -> list[Claim]:
                     (ends.nash_distance <= 1e-4).all()
                 ),
             },
+            "theorem",
         ),
     ]

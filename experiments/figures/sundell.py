@@ -7,9 +7,9 @@ from ntdlab import datasets
 from ..running.study import Study
 from .claims import Claim, Tables
 from .rank import picks, verdict
-from .sediment import analyse, draw
+from .sediment import analyse, caption, draw
 
-__all__ = ["TITLE", "claims", "draw", "run"]
+__all__ = ["TITLE", "caption", "claims", "draw", "run"]
 
 TITLE = "Richardson: sediment sources, Sundell's zircons"
 

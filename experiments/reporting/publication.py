@@ -2,12 +2,13 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from PIL import Image
 
 from ..figures.claims import KINDS, Claim
 from . import readme
@@ -15,6 +16,7 @@ from .pictures import save_picture
 from .tables import markdown_row, markdown_table, markdown_text, write_latex, write_table
 
 ROWS_FOR_LATEX = 60
+PAGE_PIXELS = 760
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,15 @@ class Publication:
         """Write a run's tables, and its pictures as they were drawn then; return the pictures."""
         self._write_tables(_public_tables(stored))
         (folder := self.root / "figures").mkdir(exist_ok=True)
-        return [Path(shutil.copy(png, folder)) for png in sorted(artifacts.glob("*.png"))]
+        return [
+            Path(shutil.copy(png, folder))
+            for png in sorted(artifacts.glob("*.png"))
+            if not png.stem.endswith(".small")
+        ]
 
     @property
     def title(self) -> str:
-        return getattr(self.module, "TITLE", self.name) + f" (variant {self.name})" * bool(
+        return getattr(self.module, "TITLE", self.name) + f", variant {self.name}" * bool(
             self.variant
         )
 
@@ -109,7 +115,7 @@ class Published:
         )
         parts = [
             *self._heading("##"),
-            *self._pictures(lambda file: f"figures/{file}"),
+            *self._pictures("figures/"),
             f"From {markdown_text(command)}: {parent}{fits}. Tables: {links}.",
             *self._details(),
         ]
@@ -121,20 +127,26 @@ class Published:
             shutil.copy(file, folder)
         rows = (markdown_row(c.statement, f"**{self._verdict(c)}**") for c in self.claims)
         verdicts = ["\n".join(["| Claim | Verdict |", "|---|---|", *rows])] * bool(self.claims)
-        pictures = self._pictures(lambda file: f"get-artifact?run_uuid={run_id}&path={file}")
-        report = [*self._heading("#"), *self._pictures(str), *self._details(), ""]
+        for png in self.pictures:  # MLflow shows a picture at its full size.
+            with Image.open(png) as picture:
+                picture.thumbnail((PAGE_PIXELS, 2 * PAGE_PIXELS))
+                picture.save(folder / f"{png.stem}.small.png")
+        report = [*self._heading("#"), *self._pictures(), *self._details(), ""]
         (folder / "report.md").write_text("\n\n".join(report), encoding="utf-8")
-        return "\n\n".join([*self._heading("###"), *verdicts, *pictures, *self._details()])
+        title, *notice = self._heading("")
+        pictures = self._pictures(f"get-artifact?run_uuid={run_id}&path=", ".small.png")
+        page = [f"**{title.strip()}: {self.verdicts()}.**", *notice, *verdicts, *pictures]
+        return "\n\n".join([*page, *self._details()])
 
     def _heading(self, marks: str) -> Iterator[str]:
         yield f"{marks} {self.publication.title}"
         if variant := self.publication.variant:
             yield f"**A variant**, with {markdown_text(variant)}. It reproduces nothing."
 
-    def _pictures(self, address: Callable[[str], str]) -> Iterator[str]:
+    def _pictures(self, place: str = "", suffix: str = ".png") -> Iterator[str]:
         for png, caption in self.captions.items():
-            yield f"![{png.stem}]({address(png.name)})"
-            yield f"{markdown_text(caption)} [PDF]({address(png.with_suffix('.pdf').name)})".strip()
+            yield f"![{png.stem}]({place}{png.stem}{suffix})"
+            yield f"{markdown_text(caption)} [PDF]({place}{png.stem}.pdf)".strip()
 
     def _details(self) -> Iterator[str]:
         for key in getattr(self.publication.module, "SHOWN", ()):

@@ -29,7 +29,7 @@ def _inert(cell: Any) -> Any:
         return cell
     # The writer quotes a cell that holds a line feed, but not one with a bare carriage return.
     cell = re.sub(r"\r\n?", "\n", cell)
-    return f"'{cell}" if re.match(r"\s*[=+\-@](?![\d.]*$)|\t", cell) else cell
+    return f"'{cell}" if re.match(r"\s*([=@]|[+-](?![\d.]*$))|\t", cell) else cell
 
 
 def write_latex(table: pd.DataFrame, file: Path) -> None:

@@ -14,7 +14,6 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from ..config.compose import Composer
-from ..config.words import key_of
 from ..tracking.runs import reason
 
 Task = Callable[[], Any]
@@ -26,8 +25,7 @@ class Launcher:
     """The launcher that a command chose. ``folder`` takes its logs."""
 
     def __init__(self, composer: Composer, words: Sequence[str], folder: Path) -> None:
-        own = [word for word in words if key_of(word).startswith(("hydra", "sweep"))]
-        self._config, self._loader = deepcopy(composer.hydra_config(own)), composer.loader
+        self._config, self._loader = deepcopy(composer.hydra_config(words)), composer.loader
         OmegaConf.set_readonly(self._config.hydra, False)
         self._config.hydra.sweep.dir = str(folder)
         settings: Any = OmegaConf.to_container(self._config.hydra.launcher, resolve=True)

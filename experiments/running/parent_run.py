@@ -21,7 +21,7 @@ from ..tracking.provenance import digest
 from ..tracking.runs import Run, flattened, read_settings, shown
 from ..tracking.tracker import PARENT_TAG, Tracker
 from ..tracking.ui import runs_page
-from . import interrupts
+from . import interrupts, outputs
 from .fitting import fingerprint
 from .launchers import Launcher
 from .workers import Worker, loaded, this_process
@@ -127,6 +127,11 @@ class ParentRun:
         self.worker.run(job, key, callback)
         return self.attempts()[key]
 
+    def illustrate(self, child: Run, config: Config) -> None:
+        """Draw the pictures of a child that was fitted without them."""
+        outputs.draw(child.fit, config, loaded(config, self.command.began), child.folder)
+        child.send(self.tracker)
+
     def attempts(self) -> dict[str, Run]:
         """Return the children that count, by their job's key."""
         return {run.tags["job"]: run for run in self.run.children() if "superseded" not in run.tags}
@@ -147,9 +152,9 @@ class ParentRun:
             if value is not None and all(other.get(key) == value for other in settings)
         }
         search = f"tags.`{PARENT_TAG}` = '{self.run.run_id}'"
-        link = f"[Its {len(settings)} fits]({runs_page(self.tracker, searchFilter=search)})"
+        link = f"[All {len(settings)} fits]({runs_page(self.tracker, searchFilter=search)})"
         title, _, rest = description.partition("\n\n")
-        self.run.description = "\n\n".join([title, *[link] * bool(settings), rest])
+        self.run.description = f"{title} {link * bool(settings)}\n\n{rest}"
         self.run.end(self.tracker, status)
 
     def _ask(self, keys: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from omegaconf import DictConfig, OmegaConf
 
+from ..config.arguments import decompose_options
 from ..config.compose import Job, name_for
 from ..config.grid import named
 from ..config.schema import Config, literal
@@ -41,6 +42,10 @@ class Study:
     def data(self, command: Words) -> Data:
         """Return the data that ``command`` would fit: ``.x``, ``.clean``, ``.mask``."""
         return loaded(self._job(command).config, self._parent.command.began)
+
+    def options(self, command: Words) -> dict[str, Any]:
+        """Return the keyword arguments of `ntdlab.decompose` that ``command`` stands for."""
+        return decompose_options(self._job(command).config)
 
     def keep(self, name: str, array: Any) -> str:
         """Save an array beside the figure's runs, and return its path for use in a command."""
@@ -75,6 +80,12 @@ class Study:
         """Fit ``command(**point)`` at every combination of ``axes``; return (point, run) pairs."""
         points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
         return list(zip(points, self.fits(command(**point) for point in points), strict=True))
+
+    def illustrate(self, run: Run) -> None:
+        """Give a finished fit its pictures, as ``pictures=true`` would have."""
+        self._parent.illustrate(
+            run, self._parent.command.composer.config([], read_settings(run.folder))
+        )
 
     def _job(self, command: Words) -> Job:
         words = shlex.split(command) if isinstance(command, str) else list(command)

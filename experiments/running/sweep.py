@@ -10,10 +10,9 @@ from ..config.schema import as_settings, targets
 from ..config.words import label
 from ..tracking.runs import Run, shown
 from ..tracking.user_code import source_files
-from . import outputs, sweep_report
+from . import sweep_report
 from .parent_run import Command, ParentRun
 from .preflight import check_jobs
-from .workers import loaded
 
 
 def run_sweep(jobs: Sequence[Job], command: Command) -> bool:
@@ -55,10 +54,8 @@ def conclude(
     report = sweep_report.Report(jobs, runs, parent, searched)
     report.write()
     for index in report.best:
-        config, run = jobs[index].config, runs[index]
-        if config.pictures is None:
-            outputs.draw(run.fit, config, loaded(config, parent.command.began), run.folder)
-            run.send(parent.tracker)
+        if jobs[index].config.pictures is None:
+            parent.illustrate(runs[index], jobs[index].config)
     parent.end("FINISHED" if report.best else "FAILED", report.description())
     print(f"Saved in {shown(parent.run.folder)}\nMLflow run {parent.run.run_id or 'not tracked'}")
     return bool(report.best) and all(run.status == "FINISHED" for run in runs)

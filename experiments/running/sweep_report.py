@@ -122,7 +122,7 @@ class Report:
 
     def description(self) -> str:
         """Return Markdown for the parent's page: the best job, the failures and the summary."""
-        parts = [f"### {len(self.finished)} of {len(self.table)} jobs finished"]
+        parts = [f"**{len(self.finished)} of {len(self.table)} jobs finished.**"]
         for index in self.best:
             score = self.table[self.metric][index]
             parts.append(f"**Best by {self._goal()}:** {self._link(index)}, at {score:.4g}")

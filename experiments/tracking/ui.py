@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,14 @@ from .store import mlflow_defaults, without_passwords
 from .tracker import Tracker
 
 HOST = "127.0.0.1"
+FIRST_PAGE = 100
+"""How many runs MLflow lists before "Load more"."""
+_ENTRANCE = """<!doctype html><script>
+localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true");
+localStorage.setItem("mlflow.workflowType_v1", '"machine_learning"');
+location.replace("/" + location.hash);
+</script>"""
+"""Takes the token out of the address, and has MLflow open on runs and not on its Assistant."""
 
 
 def runs_page(tracker: Tracker, **view: str) -> str:
@@ -23,7 +32,11 @@ def serve(tracker: Tracker, port: int | None) -> None:
     """Print a link to the table of runs, parents first, and serve it until interrupted."""
     if not tracker.online:
         raise ValueError("there are no runs to show while the tracking store is down")
-    page = runs_page(tracker, orderByKey="tags.`depth`", orderByAsc="true")
+    # MLflow folds children under their parents only in its own order, where they fill the page.
+    crowded = len(tracker.search("") or ()) > FIRST_PAGE
+    page = runs_page(
+        tracker, **({"orderByKey": "tags.`depth`", "orderByAsc": "true"} if crowded else {})
+    )
     if tracker.uri.startswith(("http:", "https:")):
         print(
             f"Runs go to a server of your own: {without_passwords(tracker.uri).rstrip('/')}/{page}"
@@ -31,8 +44,10 @@ def serve(tracker: Tracker, port: int | None) -> None:
         return
     with _listener(port) as listener, mlflow_defaults(), suppress(KeyboardInterrupt):
         import uvicorn
-        from mlflow.server.fastapi_app import app
-        from mlflow.server.handlers import initialize_backend_stores
+
+        with warnings.catch_warnings(action="ignore"):
+            from mlflow.server.fastapi_app import app
+            from mlflow.server.handlers import initialize_backend_stores
 
         initialize_backend_stores(
             tracker.uri, tracker.uri, (tracker.results / "mlartifacts").as_uri()
@@ -58,12 +73,12 @@ class Gate:
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         from starlette.requests import Request
-        from starlette.responses import PlainTextResponse, RedirectResponse
+        from starlette.responses import HTMLResponse, PlainTextResponse
 
         request = Request(scope)
         answer: Any = self.app
         if self._is_token(request.query_params.get("token", "")):
-            answer = RedirectResponse("/", 303)
+            answer = HTMLResponse(_ENTRANCE)
             answer.set_cookie(self.cookie, self.token, httponly=True, samesite="lax")
         elif not self._is_token(request.cookies.get(self.cookie, "")):
             answer = PlainTextResponse("Open the link that `ntdlab ui` printed.", 403)

@@ -149,7 +149,10 @@ def test_a_run_is_repeated_from_its_id_unless_the_data_changed(lab, rng):
     lab(f"repeat={first.run_id}")
     np.testing.assert_array_equal(lab.runs()[1].fit.factors[0], first.fit.factors[0])
     lab(f"repeat={first.run_id} model.rank=3")
-    assert list(load_runs()["model.rank"]) == [3, 2, 2]
+    runs = load_runs()
+    assert list(runs["model.rank"]) == [3, 2, 2]
+    assert "rank=3" in runs.name[0] and "rank=2" not in runs.name[0]
+    assert runs.command[2].startswith("ntdlab dataset=file dataset.path=x.npy")
     np.save("x.npy", rng.random((5, 6, 7)))
     assert "data have changed" in lab(f"repeat={first.run_id}", status=1)
     assert "cannot fetch" in lab("repeat=0123", status=1)

@@ -1,15 +1,20 @@
 import inspect
 import shlex
 from dataclasses import fields
+from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from ntdlab.experiments.config import compose
 from ntdlab.experiments.config.arguments import decompose_options
 from ntdlab.experiments.config.compose import Composer
 from ntdlab.experiments.config.grid import plan
+from ntdlab.experiments.config.schema import as_settings
 from ntdlab.experiments.datasets import File
 from ntdlab.experiments.reporting.tables import write_table
+from ntdlab.experiments.running.launchers import Launcher
 
 import ntdlab
 
@@ -38,6 +43,12 @@ def composer():
         ("quick=true", "add experiment=NAME"),
         ("-m seed=interval(0,1)", "not a grid"),
         ("-m seed=0,1 +model.rnak=3", "did you mean model.rank?"),
+        ("hydra.run.dir=elsewhere", "would ignore hydra.run.dir"),
+        ("-m seed=0,1 hydra.sweeper.max_batch_size=1", "would ignore"),
+        ("hydra.job.chdir=true", "would ignore hydra.job.chdir"),
+        ("hydra.launcher.n_jobs=2", "add -m"),
+        ("-m hydra.launcher.n_jobs=1,2", "cannot be swept"),
+        ("hydra/sweeper=optuna", "add -m"),
         ("--config-dir nowhere", "does not exist"),
     ],
 )
@@ -75,6 +86,51 @@ def test_a_file_name_needs_no_inner_quotes(bare_lab, composer, name):
     assert job.config.dataset.path == name
     again = composer.config(shlex.split(shlex.join(job.overrides)))
     assert again.dataset.path == name
+
+
+def test_labels_and_file_names_are_taken_as_typed(bare_lab, composer):
+    Path("a${seed}.npy").touch()
+    words = ["dataset=file", "dataset.path=a${seed}.npy", "dataset.index=[site,Conc (mg),007,2]"]
+    config = composer.config([*words, "dataset.sheet=2020.10"])
+    assert (config.dataset.path, config.dataset.sheet) == ("a${seed}.npy", "2020.10")
+    assert config.dataset.index == ["site", "Conc (mg)", "007", 2]
+    assert composer.config([], as_settings(config)) == config
+    jobs = plan(composer, [*words, "dataset.sheet=2020.10,2020.1"])
+    assert [job.config.dataset.sheet for job in jobs] == ["2020.10", "2020.1"]
+
+
+def test_a_ready_sweep_s_launcher_and_other_settings_are_obeyed(bare_lab):
+    Path("mine/sweep").mkdir(parents=True)
+    Path("mine/sweep/slow.yaml").write_text(
+        "# @package _global_\nmax_iter: 7\n"
+        "hydra: {mode: MULTIRUN, launcher: {n_jobs: 1}, sweeper: {params: {seed: '0,1'}}}\n"
+    )
+    composer = Composer(Path("mine"))
+    assert Launcher(composer, ["sweep=slow"], Path("logs")).threads(9) == joblib.cpu_count()
+    job = plan(composer, ["sweep=slow"])[1]
+    alone = bare_lab(f"{job.command.removeprefix('ntdlab')} --cfg job")
+    assert "max_iter: 7" in alone and "\nseed: 1" in alone
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("ntdlab solv", ["solver="]),
+        ("ntdlab -m solver=mu,h", ["mu,hals"]),
+        ("ntdlab dataset=file dataset.she", ["dataset.sheet="]),
+        ("ntdlab experiment=fig3 experiment.th", ["experiment.theta="]),
+        ("ntdlab hydra/sweeper=o", ["optuna"]),
+        ("ntdlab pictures=f", ["false"]),
+    ],
+)
+def test_tab_completion(bare_lab, monkeypatch, line, expected):
+    monkeypatch.setenv("COMP_LINE", line)
+    assert bare_lab("-sc query=bash").split() == expected
+
+
+def test_only_hydra_s_public_modules_are_imported():
+    sources = Path(compose.__file__).parents[1].rglob("*.py")
+    assert not [file for file in sources if "hydra._" in file.read_text(encoding="utf-8")]
 
 
 def test_the_command_overrides_a_ready_sweep_and_names_say_what_differs(composer):

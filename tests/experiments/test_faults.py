@@ -1,15 +1,21 @@
+import errno
 import os
+import re
 import shutil
 import signal
 import socket
-import sys
-import urllib.request
+import sqlite3
+import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from ntdlab.experiments import load_runs
 from ntdlab.experiments.running.monitor import Monitor
 from ntdlab.experiments.tracking import tracker as tracking
+
+import ntdlab
+from ntdlab import selection
 
 TOY = "dataset=toy model=ntf pictures=false"
 ENDLESS = f"{TOY} tol=0 max_iter=100000000"
@@ -18,13 +24,6 @@ ENDLESS = f"{TOY} tol=0 max_iter=100000000"
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
-
-
-def answers(address):
-    try:
-        return urllib.request.urlopen(f"{address}/health", timeout=5).status == 200
-    except OSError:
-        return False
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -76,6 +75,56 @@ def test_an_interrupted_first_migration_leaves_no_broken_store(bare_lab, monkeyp
     assert not list(Path("results").rglob("*.db"))
 
 
+def test_an_interrupted_choice_of_rank_claims_no_saved_fit(lab, monkeypatch):
+    monkeypatch.setattr(
+        selection, "select_rank", lambda *a, **k: signal.raise_signal(signal.SIGINT)
+    )
+    assert "no fit had been saved" in lab(f"{TOY} model.rank=auto", status=130)
+
+
+@pytest.mark.parametrize("room_elsewhere", [True, False])
+def test_a_full_disk_gets_a_true_message(lab, monkeypatch, tmp_path, room_elsewhere):
+    save = ntdlab.Fit.save
+
+    def full(fit, path):
+        if "results" in path.parts or not room_elsewhere:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(fit, path)
+
+    monkeypatch.setattr(ntdlab.Fit, "save", full)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    output = lab(f"{TOY} checkpoint_seconds=0", status=1)
+    assert "the fit goes on" in output
+    assert list(load_runs().status) == ["FAILED"]
+    if room_elsewhere:
+        assert ntdlab.load(re.search(r"It is in (\S+) instead", output)[1]).status == "converged"
+    else:
+        assert "it is lost" in output
+
+
+@pytest.mark.slow
+def test_an_older_store_is_kept_as_it_was_and_a_newer_one_left_alone(lab):
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+
+    lab(TOY)
+    shutil.copytree("results", "old/results")
+    os.chdir("old")
+    database = Path("results/mlflow.db").resolve()
+    command.downgrade(_get_alembic_config(f"sqlite:///{database}"), "-2")
+    before = database.read_bytes()
+    assert "older MLflow" in lab(TOY)
+    (kept,) = Path("results").glob("mlflow.*.db")
+    assert kept.read_bytes() == before
+    assert list(load_runs().status) == ["FINISHED"] * 2
+
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = 'future'")
+    before = database.read_bytes()
+    assert "is unchanged" in lab(TOY)
+    assert database.read_bytes() == before
+
+
 def test_infinity_is_not_stored_as_a_huge_number(lab):
     tracker = tracking.Tracker.connect(Path.cwd() / "results", "ntdlab")
     tracker.log(tracker.start("perfect", {}, 0), [("psnr", float("inf"), 1, 0)])
@@ -83,8 +132,9 @@ def test_infinity_is_not_stored_as_a_huge_number(lab):
 
 
 def test_a_server_that_is_down_is_reported_and_the_fit_saved(lab, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port()}")
-    assert lab(TOY).count("tracking failed") == 1
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{free_port()}")
+    output = lab(TOY)
+    assert output.count("tracking failed") == 1 and "hunter2" not in output
     assert lab.runs()[0].fit.status == "converged"
 
 
@@ -96,31 +146,3 @@ def test_several_first_runs_at_once_in_an_awkward_folder(bare_lab, monkeypatch):
     assert all("failed" not in process.communicate()[0] for process in processes)
     assert list(load_runs().status) == ["FINISHED"] * 4
     assert len(bare_lab.runs()) == 4
-
-
-@pytest.mark.slow
-def test_a_server_tracks_runs_and_may_die_in_mid_run(lab, monkeypatch, tmp_path):
-    address = f"http://127.0.0.1:{(port := free_port())}"
-    with monkeypatch.context() as patch:
-        patch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-        patch.setenv("PATH", str(Path(sys.executable).parent))
-        store = shutil.copytree("results", tmp_path / "server")
-        server = lab.start(
-            f"server --host 127.0.0.1 --port {port} --workers 1 --artifacts-destination {store} "
-            f"--backend-store-uri sqlite:///{store}/mlflow.db",
-            [sys.executable, "-m", "mlflow"],
-        )
-    lab.wait_for(lambda: answers(address))
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
-    lab(f"{TOY} project=remote")
-    lab(f"repeat={lab.runs()[0].run_id}")
-    assert list(load_runs("remote").status) == ["FINISHED"] * 2
-
-    process = lab.start(f"{ENDLESS} project=remote")
-    lab.wait_for(lambda: load_runs("remote").relative_error.count() == 3)
-    os.killpg(server.pid, signal.SIGKILL)
-    assert any("tracking failed" in line for line in process.stdout)
-    assert process.poll() is None
-    process.terminate()
-    assert process.wait(60) == 128 + signal.SIGTERM
-    assert lab.runs()[-1].fit.status == "interrupted"

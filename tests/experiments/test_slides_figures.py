@@ -53,6 +53,6 @@ def test_a_workbook_with_sinks_of_unequal_size(lab, shared):
 
 @pytest.mark.slow
 def test_lines_sequenced_from_real_notes_are_separated(lab, shared):
-    lab(f"experiment=bass experiment.notes={shared}/audio/bass")
-    notes = pd.read_csv("results/tables/bass_notes.csv")
+    lab(f"experiment=bass experiment.notes={shared}/audio/bass experiment.name=real")
+    notes = pd.read_csv("results/tables/real_notes.csv")
     assert notes.correct.mean() >= 0.9

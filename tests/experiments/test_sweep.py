@@ -27,11 +27,14 @@ def table_of(sweep):
 
 
 def test_a_sweep_is_a_parent_with_a_table_a_plot_and_a_command_that_runs(lab):
+    environment = dict(os.environ)
     output = lab(f"{SERIAL} dataset=toy model=ntd 'model.rank=[1,1,1],[3,3,3]' seed=0,1")
     (sweep,) = lab.runs("sweeps")
     table, runs = table_of(sweep), load_runs()
     assert set(runs[runs.parent_id == sweep.run_id].run_id) == set(table.run_id)
-    assert "rank=[1,1,1] seed=1" in set(runs.run_name)
+    assert "rank=[1,1,1] seed=1" in set(runs.name)
+    assert runs.seed.max() == 1 and set(runs["model.name"]) == {"ntd"}
+    assert dict(os.environ) == environment
     artifacts = {file.path for file in lab.client.list_artifacts(sweep.run_id)}
     assert {"table.csv", "summary.csv", "by_model.rank.png", "best.txt"} <= artifacts
     best = (sweep.folder / "best.txt").read_text().strip()
@@ -46,6 +49,26 @@ def test_best_goes_by_the_mean_over_seeds_within_each_dataset():
         {"dataset": list("aaaabb"), "solver": list("xxyyxy"), "psnr": [30, 10, 21, 22, 5, 4]}
     )
     assert sweep_report.best_jobs(table, ["dataset", "solver"], "psnr", True) == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("dataset=toy solver=hals loss=ls,kl", "loss=kl is refused"),
+        ("dataset=toy seed=0,1 best_by=holdout_error", "not among the metrics"),
+        ("dataset=toy model.rank=null seed=0,1", "no default rank"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_run(lab, words, message):
+    assert message in lab(f"{SERIAL} {words}", status=1)
+    assert not lab.runs("sweeps")
+
+
+def test_a_repeated_sweep_takes_the_changes(lab, no_plots):
+    lab(f"{SERIAL} {TOY} model.rank=2,3 max_iter=3")
+    lab(f"repeat={lab.runs('sweeps')[0].run_id} model.rank=5 hydra.launcher.n_jobs=1")
+    (job,) = lab.runs("sweeps")[-1].children()
+    assert len(job.fit.core) == 5 and "model.rank=5" in job.tags["command"]
 
 
 def test_a_failing_job_is_marked_and_the_rest_go_on(lab, no_plots):
@@ -105,6 +128,42 @@ def test_other_processes_give_the_same_numbers(lab, no_plots, monkeypatch, launc
     serial, parallel = lab.runs("sweeps")
     assert len({run.tags["process"] for run in (*serial.children(), *parallel.children())}) > 1
     np.testing.assert_allclose(table_of(parallel).psnr, table_of(serial).psnr, rtol=1e-9)
+
+
+TROUBLED = """
+import dataclasses, os, pathlib, signal
+import ntdlab
+
+@dataclasses.dataclass(frozen=True)
+class Troubled(ntdlab.Solver):
+    trouble: str = "none"
+
+    def update(self, problem, blocks, key):
+        count = pathlib.Path(self.trouble)
+        if problem.shapes[0][0] == 10 and key == 0:  # The toy tensor, not the warm-up's.
+            count.write_text(seen := (count.read_text() if count.exists() else "") + ".")
+            if len(seen) == 10 and self.trouble != "none":
+                os.kill(os.getpid(), getattr(signal, self.trouble))
+        numerator, denominator = problem.gradient(blocks, key)
+        return blocks[key] * numerator / denominator
+"""
+
+
+@pytest.mark.slow
+def test_on_a_cluster_a_dead_task_fails_alone_and_a_requeued_one_carries_on(lab, no_plots):
+    Path("troubled.py").write_text(TROUBLED)
+    solver = "solver._target_=troubled.Troubled solver.trouble=SIGKILL,SIGUSR2,none"
+    fit = f"{TOY} initializer=random tol=0 max_iter=30 pictures=false"
+    lab(f"-m hydra/launcher=submitit_local {fit} {solver}", status=1)
+    (sweep,) = lab.runs("sweeps")
+    table = table_of(sweep)
+    assert list(table.status) == ["FAILED", "FINISHED", "FINISHED"]
+    assert "worker died" in table.error[0]
+    assert Path("none").read_text() == Path("SIGUSR2").read_text() == "." * 30
+    assert list(table.iterations[1:]) == [30, 30]
+    assert table.loss[1] == pytest.approx(table.loss[2], rel=1e-9)
+    (stopped,) = (run for run in sweep.children() if run.status == "KILLED")
+    assert stopped.fit.n_iter == 10
 
 
 @pytest.mark.slow

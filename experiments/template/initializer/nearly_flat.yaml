@@ -1,0 +1,2 @@
+_target_: method.nearly_flat
+jitter: 0.5

@@ -1,0 +1,2 @@
+_target_: method.LogCosh
+width: 0.1

@@ -1,0 +1,2 @@
+_target_: method.Damped
+power: 0.5
