@@ -8,7 +8,6 @@ from typing import Any
 from hydra.core.override_parser.types import Override
 
 from .compose import Composer, Job, name_for
-from .schema import Config
 from .targets import UnknownSettingError
 from .words import differences, key_of, parse, swept_words
 

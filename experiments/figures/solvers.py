@@ -43,7 +43,7 @@ def trace(problem: str, solver: str) -> pd.DataFrame:
     def record(step: Any) -> None:
         fit = step.fit()
         point = np.concatenate([factor.ravel() for factor in fit.factors])[-2:]
-        rows.append((step.iteration, *point, fit.loss, fit.nash_distance))
+        rows.append((step.iteration, *point, step.current_loss, fit.nash_distance))
 
     ntdlab.decompose(
         model="nmf", solver=solver, momentum=False, stop="nash", tol=1e-4, callback=record, **posed

@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ import numpy as np
 
 import ntdlab
 from ntdlab.fit import Fit
+from ntdlab.result.record import Plan
 from ntdlab.storage.labels import unlabel
 from ntdlab.storage.sparse_input import is_sparse
 
@@ -38,13 +40,21 @@ class Clock:
         return seconds - self.stopped_for
 
     def retimed(self, fit: Fit) -> Fit:
-        """Return ``fit`` with its own time in its history."""
+        """Return ``fit`` with its own time in its history and its plan."""
         deductions = [*self.deductions, self.stopped_for]
+        before = [deductions[bisect_left(self.readings, row.seconds)] for row in fit.rows]
         rows = (
-            row._replace(seconds=row.seconds - deductions[bisect_left(self.readings, row.seconds)])
-            for row in fit.rows
+            row._replace(seconds=row.seconds - deducted)
+            for row, deducted in zip(fit.rows, before, strict=True)
         )
-        return replace(fit, rows=tuple(rows))
+        # A phase has its stage's name, apart from those of the start.
+        names, phases = fit.plan.names, {row.phase for row in fit.rows}
+        start = next((s.name for s in fit.plan if s.iterations and s.name not in phases), "")
+        by_stage: defaultdict[str, float] = defaultdict(float)
+        for row, deducted in zip(fit.rows, np.diff(before, prepend=0).tolist(), strict=True):
+            by_stage[row.phase if row.phase in names else start] += deducted
+        stages = (s._replace(seconds=max(0, s.seconds - by_stage[s.name])) for s in fit.plan)
+        return replace(fit, rows=tuple(rows), plan=Plan(stages))
 
     @contextmanager
     def stopped(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from ..config.schema import Config, Hide
 from ..datasets import Data
 from .outputs import METRICS, possible_metrics
 
-_TABLE_COLUMNS = ("status", "error", "run_id", "folder", "name", "seed")
+_TABLE_COLUMNS = ("status", "fit_status", "error", "run_id", "folder", "name", "seed")
 
 
 def check_settings(config: Config) -> None:

@@ -66,6 +66,7 @@ class Report:
         outcome = pd.DataFrame(
             {
                 "status": run.status,
+                "fit_status": run.tags.get("fit_status"),
                 "error": _why(run),
                 "run_id": run.run_id,
                 "folder": run.folder.name,

@@ -6,10 +6,13 @@ import platform
 import shutil
 import signal
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import ntdlab
 
 from ..config.compose import Job
 from ..config.schema import Config, as_settings, targets
@@ -60,14 +63,18 @@ class Worker:
         draft.replace(latest)
         config = replace(job.config, progress=bool(job.config.progress))
         try:
-            with run.ending(self.tracker):
+            with run.ending(self.tracker), warnings.catch_warnings():
+                warnings.simplefilter("ignore", ntdlab.ConvergenceWarning)  # fit_status has it.
                 data = loaded(config, self.began)
                 fit_into(run, self.tracker, config, data, self._poll(), callback)
         except Exception:
             if os.environ.get("HYDRA_FULL_ERROR"):
                 raise
         if self.announce:
-            print(f"  {run.name}: {run.error or run.status.lower()}", flush=True)
+            print(
+                f"  {run.name}: {run.error or run.tags.get('fit_status', run.status.lower())}",
+                flush=True,
+            )
 
     def set_aside(self, attempt: Run) -> None:
         """Take an attempt out of the parent, so that its job runs again. Its folder stays."""
