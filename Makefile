@@ -9,7 +9,7 @@ TESTED_EXTRAS := anndata audio dask figures imaging netcdf slurm zarr
 ROUGH := $(if $(filter-out 0,$(QUICK)),quick=true)
 FIGURES := $(filter-out figures,$(basename $(notdir $(wildcard conf/experiment/*.yaml))))
 
-.PHONY: help setup figures $(FIGURES) sweep ui bench test test-slow test-lowest lint api
+.PHONY: help setup figures $(FIGURES) sweep ui bench accuracy test test-slow test-lowest lint api
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -33,6 +33,9 @@ ui: $(READY) ## Browse the runs in MLflow
 
 bench: $(READY) ## Race the peers and rewrite docs/performance.md; QUICK=1 only checks that it runs
 	$(BIN)/python -m ntdlab.experiments.benchmarks $(if $(ROUGH),--quick) $(ARGS)
+
+accuracy: $(READY) ## Score the answers and rewrite docs/accuracy.md; QUICK=1 only checks that it runs
+	$(BIN)/python -m ntdlab.experiments.accuracy $(if $(ROUGH),--quick) $(ARGS)
 
 test: $(READY) ## Run the quick tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)

@@ -1,9 +1,7 @@
 """Seeded problems with a known answer, made and scored in plain NumPy."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import product
 from typing import Any
 from zlib import crc32
 
@@ -66,11 +64,6 @@ def divergence(x: np.ndarray, model: np.ndarray, loss: str) -> float:
             b = LOSSES[loss]
             cells = (x**b + (b - 1) * model**b - b * x * model ** (b - 1)) / (b * (b - 1))
     return float(np.nan_to_num(cells.sum(), nan=np.inf, posinf=np.inf))
-
-
-def battery(kinds: tuple[str, ...], seeds: range) -> Iterator[Planted]:
-    """Yield a problem for each kind of data, model, loss and seed."""
-    return (plant(*case) for case in product(kinds, MODELS, LOSSES, seeds))
 
 
 def plant(kind: str, model: str, loss: str, seed: int) -> Planted:

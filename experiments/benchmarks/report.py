@@ -16,17 +16,17 @@ FLOOR, FLOOR_SECONDS = 2, 0.05
 """No input that takes the peer over `FLOOR_SECONDS` may have a ratio under `FLOOR`."""
 
 
-def stored(folder: Path, table: str) -> pd.DataFrame:
+def stored(folder: Path, name: str) -> pd.DataFrame:
     """Return a stored table, which is empty before the first run."""
-    file = folder / f"{table}.csv"
+    file = folder / f"{name}.csv"
     return pd.read_csv(file) if file.exists() else pd.DataFrame({"suite": []})
 
 
-def store(folder: Path, table: str, suite: str, lines: pd.DataFrame) -> None:
+def store(folder: Path, name: str, suite: str, lines: pd.DataFrame) -> None:
     """Replace the lines of one row or suite in a stored table."""
-    others = stored(folder, table).query("suite != @suite")
+    others = stored(folder, name).query("suite != @suite")
     merged = pd.concat([others, lines.assign(suite=suite)]).sort_values("suite", kind="stable")
-    merged.to_csv(folder / f"{table}.csv", index=False, float_format="%.10g")
+    merged.to_csv(folder / f"{name}.csv", index=False, float_format="%.10g")
 
 
 def ratios(races: pd.DataFrame) -> pd.DataFrame:
@@ -47,13 +47,13 @@ def ratios(races: pd.DataFrame) -> pd.DataFrame:
     return medians.loc[hardest].reset_index(["peer", "start"])
 
 
-def verdict(final: pd.DataFrame, target: float) -> str:
+def verdict(final: pd.DataFrame, goal: float) -> str:
     """Return "met", or each way in which a row's final `ratios` miss."""
     never = final["ratio"] == 0
     low = ~never & (final["ratio"] < FLOOR) & (final["peer_seconds"] > FLOOR_SECONDS)
     misses = [f"never on {name}" for name in final.index[never]]
     misses += [f"under {FLOOR} on {name}" for name in final.index[low]]
-    misses += ["mean below target"] * bool(_mean(final["ratio"]) < target)
+    misses += ["mean below target"] * bool(_mean(final["ratio"]) < goal)
     return "**missed**: " + "; ".join(misses) if misses else "met"
 
 
@@ -79,14 +79,14 @@ def sections(folder: Path, page: Path, titles: Mapping[str, str]) -> dict[str, s
             )
     header = ("Job", "Target", "Mean", "Least", "Mean, quarter", "Least, quarter", "Result")
     suites = [
-        f"### {title}\n\n" + _table(("Case", "Measured", "Target", "Note"), map(_figure, lines))
+        f"### {title}\n\n" + table(("Case", "Measured", "Target", "Note"), map(_figure, lines))
         for key, title in titles.items()
         if (lines := figures[figures["suite"] == key].to_dict("records"))
     ]
     machines = stored(folder, "machines").set_index("suite").astype(str)
     runs = machines.groupby(list(machines.columns)).groups.items() if len(machines) else []
     return {
-        "summary": _table(header, summary) if summary else "",
+        "summary": table(header, summary) if summary else "",
         "rows": "\n\n".join(details),
         "suites": "\n\n".join(suites),
         "machines": "\n".join(f"- {', '.join(keys)}: {'; '.join(facts)}" for facts, keys in runs),
@@ -143,17 +143,24 @@ def _inputs(lines: pd.DataFrame, final: pd.DataFrame, quarter: pd.DataFrame) -> 
                     ),
                 )
             )
-    return _table((*header, "Ratio, quarter"), body)
+    return table((*header, "Ratio, quarter"), body)
 
 
 def _figure(line: dict[str, Any]) -> tuple[str, ...]:
     unit, note = ("" if pd.isna(line[key]) else line[key] for key in ("unit", "note"))
-    bounds = [(key, line[key]) for key in ("at_most", "at_least") if pd.notna(line[key])]
-    target = " ".join(f"{key.replace('_', ' ')} {bound:g}" for key, bound in bounds)
-    missed = line["value"] > line["at_most"] or line["value"] < line["at_least"]
     digits = 7 if 0 < abs(line["value"] - 1) < 0.01 else 3
     value = f"{line['value']:.{digits}g} {unit}" if pd.notna(line["value"]) else ""
-    return line["name"], value, target + ", **missed**" * missed, note and f"`{note}`"
+    return line["name"], value, target(line), note and f"`{note}`"
+
+
+def target(line: dict[str, Any]) -> str:
+    """Return the range that a stored figure should lie in, and whether it misses."""
+    bounds = [(key, line[key]) for key in ("at_least", "at_most") if pd.notna(line[key])]
+    missed = line["value"] > line["at_most"] or line["value"] < line["at_least"]
+    return (
+        ", ".join(f"{k.replace('_', ' ')} {bound:g}" for k, bound in bounds)
+        + ", **missed**" * missed
+    )
 
 
 def _mean(values: pd.Series) -> float:
@@ -171,6 +178,7 @@ def _ratio(value: float) -> str:
     return f"{value:,.{0 if value >= 20 else 1 if value >= 1 else 2}f}" if value else "never"
 
 
-def _table(header: tuple[str, ...], body: Iterable[tuple[str, ...]]) -> str:
+def table(header: tuple[str, ...], body: Iterable[tuple[str, ...]]) -> str:
+    """Return a Markdown table."""
     lines = (header, ("---",) * len(header), *body)
     return "\n".join(f"| {' | '.join(c.replace('|', '/') for c in line)} |" for line in lines)
