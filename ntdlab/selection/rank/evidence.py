@@ -18,7 +18,7 @@ from .curvature import SHARP, log_gains, log_knees
 from .held_out import PATIENCE, HeldOut
 from .likelihood import HIDDEN, Likelihood
 from .noise_edge import Spectrum
-from .path import EXACT, RankPath
+from .path import ALL_BUT_EXACT, EXACT, NEARLY_EXACT, RankPath
 from .ranks import MOST_CANDIDATES, Rank, Verdict, entries, neighbours
 
 FIRST_TOP = 10
@@ -147,7 +147,8 @@ class Evidence:
         after, before = tried[at + 1 : at + 2], tried[:at][-1:]
         rivals = (*after, *reversed(knees), *before)
         if self.path.is_exact(best):
-            doubt = ""
+            is_near = any(self.path.fits[rank].relative_error < NEARLY_EXACT for rank in before)
+            doubt, rivals = ALL_BUT_EXACT if is_near else "", tuple(before)
         elif not at and entries(best).max() > 1:
             doubt = "it is the smallest rank tried, and a smaller one may do"
         elif self.likelihood.could_hide(self.path.fits[best], last):

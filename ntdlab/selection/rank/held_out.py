@@ -8,7 +8,7 @@ from ...algebra.arrays import Array
 from ..holdouts.scores import Holdout
 from .curvature import UNCONVERGED
 from .likelihood import HIDDEN, Likelihood
-from .path import EXACT, RankPath
+from .path import ALL_BUT_EXACT, EXACT, NEARLY_EXACT, RankPath
 from .ranks import Rank, Verdict, entries, positions, walk
 
 STANDARD_ERRORS = 2
@@ -39,7 +39,9 @@ class HeldOut:
         full = np.broadcast_to(limits, len(fit.model.rank))[[bool(r) for r in fit.model.rank]]
         rivals = tuple(sorted(self.losses, key=lambda rank: self.losses[rank].sum()))
         if self.errors[best] < EXACT:
-            return Verdict(best)
+            smaller = [rank for rank in rivals if self._size(rank) < self._size(best)]
+            near = tuple(rank for rank in smaller if self.errors[rank] < NEARLY_EXACT)
+            return Verdict(best, ALL_BUT_EXACT if near else "", near)
         if not self.beats_baseline(best):
             doubt = f"no rank predicts hidden cells better than {self.held.baseline.name}"
             return Verdict(min(self.losses, key=self._size), doubt, (best,))

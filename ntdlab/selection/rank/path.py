@@ -17,6 +17,9 @@ from .ranks import Rank, entries
 
 EXACT = 1e-4
 """Relative errors below this reflect where the solver stopped, and not the rank."""
+NEARLY_EXACT = 3e-3
+"""And a slow fit to noiseless data may stop as high as this."""
+ALL_BUT_EXACT = "a smaller model is all but exact, and may only be slow to converge"
 NEW_SIZE = 0.3
 """New entries of a warm start average this share of their block's mean. Our choice: large enough
 to grow in a few iterations, and small enough to leave the old components in place."""
