@@ -12,6 +12,7 @@ from omegaconf import MISSING
 
 import ntdlab
 from ntdlab import datasets
+from ntdlab.checks.modes import mode_number
 from ntdlab.io import OptionError, describe, taking_notes
 from ntdlab.storage.labels import aligned, is_from, modes_of
 
@@ -53,7 +54,7 @@ class Dataset:
 
     _target_: str = MISSING
     name: str = "data"
-    sample_mode: int = 0
+    sample_mode: Any = 0
     ranks: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     noise_density: float = 0.0
@@ -83,7 +84,10 @@ class Dataset:
         shape = np.shape(data.x)
         if (path := getattr(self, "path", None)) and hasattr(data.x, "shape"):
             data = replace(data, reading=f"Read {path} as {describe(data.x, notes)}")
-        if not -len(shape) <= self.sample_mode < len(shape):
+        sample_mode = self.sample_mode
+        if isinstance(sample_mode, str):
+            sample_mode = mode_number(sample_mode, modes_of(data.x) or ())
+        if not -len(shape) <= sample_mode < len(shape):
             raise ValueError(f"dataset.sample_mode={self.sample_mode} is no mode of shape {shape}")
         if self.mask is not None:
             data = replace(data, mask=_read_like(self.mask, data.x))
@@ -99,9 +103,9 @@ class Dataset:
             data = replace(data, mask=observed if data.mask is None else observed * data.mask)
         if unfold and len(shape) > 2:
             parts = (data.x, data.mask, data.clean)
-            x, mask, clean = (None if a is None else _unfolded(a, self.sample_mode) for a in parts)
+            x, mask, clean = (None if a is None else _unfolded(a, sample_mode) for a in parts)
             return Data(x, mask, clean, reading=data.reading)
-        return replace(data, sample_mode=self.sample_mode)
+        return replace(data, sample_mode=sample_mode)
 
 
 @dataclass

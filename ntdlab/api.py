@@ -7,6 +7,7 @@ from typing import Any
 from .algebra.arrays import Key
 from .checks.arguments import choice
 from .driver.job import Job, Step
+from .driver.mode_names import numbered, numbered_keys
 from .driver.notices import warn_about
 from .driver.objective import asked_terms, build_objective
 from .driver.options import Options
@@ -37,7 +38,7 @@ def decompose(
     l2: Mapping[Key, float] | float | None = None,
     frozen: Iterable[Key] | Key = (),
     scaling: Scaling | None = None,
-    structure: Mapping[int, Dictionary | Templates] | None = None,
+    structure: Mapping[Any, Dictionary | Templates] | None = None,
     core_rank: int | None = None,
     allow_negative: bool = False,
     momentum: bool | None = None,
@@ -69,7 +70,7 @@ def decompose(
             block, where blocks left as None are drawn at random.
         mask: True, or a positive weight, where a cell is observed.
         absent: Whether the cells that sparse data does not list are ``"zero"`` or ``"missing"``.
-        constraints: A `Constraint` by block: a mode number, or ``"core"``.
+        constraints: A `Constraint` by block: a mode's number or name, or ``"core"``.
         penalties: A `Penalty`, or several, by block. The other blocks then get unit norms, so that
             rescaling cannot dodge it; ``fit.added`` lists them.
         l1: Shorthand for the penalty ``l1 * sum(B)``, by block.
@@ -105,6 +106,9 @@ def decompose(
     )
     absent = choice(absent, "absent", ("zero", "missing"))
     x, modes = as_array(x)
+    by_mode = init, constraints, penalties, l1, l2, scaling, structure
+    init, constraints, penalties, l1, l2, scaling, structure = (numbered(a, modes) for a in by_mode)
+    frozen = numbered_keys(frozen, modes)
     if isinstance(init, Fit):
         init = init.blocks_for(modes)
     shaped = build_model(model, tuple(x.shape), rank, theta, core_rank, structure, precision(x))

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from .algebra.arrays import Array
 from .models import ModelFamily
+from .result import meaning
 from .result.decomposition import Decomposition
+from .result.tables import labelled_like
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -17,11 +20,21 @@ class Fit(Decomposition):
     def transform(self, x: Any, mode: int | str = 0, mask: Any = None) -> Array:
         """Return (n_new, rank) coefficients of new slices of ``mode``, laid out like the data.
 
-        The other blocks stay fixed, and the loss and that mode's penalties are the fit's.
+        The other blocks stay fixed, and the loss and that mode's penalties are the fit's. They are
+        in the scale and order of `factors`, and a DataFrame if ``x`` has labels.
         """
         from .result.transform import transform
 
-        return transform(self, x, self.mode_number(mode), mask)
+        mode = self.mode_number(mode)
+        return labelled_like(transform(self, x, mode, mask), x, self.modes, mode)
+
+    def amounts(self, mode: int | str) -> "pd.DataFrame":
+        """Return each slice's total by component, in the data's units, whatever the scale."""
+        return meaning.amounts(self, self.mode_number(mode))
+
+    def distinctive(self, mode: int | str, n: int = 10) -> "pd.DataFrame":
+        """Return a column per component, of the ``n`` labels that most set it apart."""
+        return meaning.distinctive(self, self.mode_number(mode), n)
 
     def to_tensorly(self) -> Any:
         """Return a ``CPTensor``, ``TuckerTensor`` or ``TTTensor`` with the same reconstruction."""

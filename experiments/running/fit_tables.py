@@ -20,13 +20,15 @@ def write_tables(fit: Fit, folder: Path, reading: str, sample_mode: int) -> None
     if fit.core is not None:
         name = "weights" if fit.model.is_cp else "core"
         write_table(_core_table(fit), folder / f"{name}.csv", index=True)
+    if fit.factors[sample_mode] is not None:
+        write_table(fit.amounts(sample_mode), folder / "amounts.csv", index=True)
     if fit.model.theta:
         write_table(pd.DataFrame({"theta": [fit.model.theta]}), folder / "smoothing.csv")
 
 
 def _core_table(fit: Fit) -> pd.DataFrame:
     """Return CP's weights, or a row per cell of a Tucker core, in the factor tables' scale."""
-    core = fit.normalized().core
+    core = fit.as_tabled().core
     if core.ndim == 1:
         return pd.DataFrame({"weight": core}).rename_axis("component")
     levels = [

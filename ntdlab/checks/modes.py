@@ -16,3 +16,9 @@ def mode_number(mode: int | str, modes: Sequence[Any]) -> int:
     if names.count(mode) > 1:
         raise ValueError(f"several modes are named {mode!r}; give the mode's number")
     return names.index(mode)
+
+
+def block_key(key: Any, modes: Sequence[Any]) -> Any:
+    """Return a mode's name as its number, and any other key, such as ``"core"``, as it is."""
+    is_name = isinstance(key, str) and key != "core" and any(own.name == key for own in modes)
+    return mode_number(key, modes) if is_name else key

@@ -184,6 +184,8 @@ class Job:
             if isinstance(init, str)
             else start_name(init)
         )
+        scaling = self.objective.scaling
+        scale = {"scale": [scaling.norm, scaling.carrier]} if scaling else {}
         return Fit(
             model=self.model,
             learned=self._rescale("end", {key: blocks[key] for key in self.model.shapes}),
@@ -196,7 +198,7 @@ class Job:
             n_missing=self.data.n_missing,
             empty_slices=self._empty_slices,
             terms=self.objective.asked,
-            settings=self.options.settings() | {"init": name, "absent": self.data.absent},
+            settings=self.options.settings() | {"init": name, "absent": self.data.absent} | scale,
             restart_losses=(loss,),
             loss_function=problem.loss,
             plan=Plan((*self._prepared, *start.stages)),

@@ -33,7 +33,7 @@ def plot_fit(fit: Decomposition) -> Figure:
     factor. Pixels are drawn as a map per component: two modes left whole, or one whose labels
     form a grid. A tensor train shows a component for each pair of a core's two bond indices.
     """
-    normal, order = fit.normalized(), len(fit.modes)
+    normal, order = fit.as_tabled(), len(fit.modes)
     factored = [n for n, factor in enumerate(normal.factors) if factor is not None]
     with_core = normal.core is not None and len(factored) == order
     maps = _maps(normal, factored)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..algebra.arrays import Array, Blocks, Key, along, as_host_array, is_foreign
-from ..checks.arguments import as_mode
 from ..checks.memory import require_memory
+from ..checks.modes import block_key, mode_number
 from ..losses import Loss
 from ..models import Model
 from ..models.scaling import Scaling, sort_components
@@ -18,6 +18,7 @@ from ..storage.labels import Mode, aligned, is_from, unlabel
 from ..storage.observations import as_mask
 from ..storage.sparse_input import is_sparse
 from .record import SOLVE, Plan, Row
+from .tables import labelled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -161,32 +162,27 @@ class Decomposition:
         The other blocks' columns get unit ``norm``, ``"l2"`` or ``"l1"``. A block with a constraint
         or a penalty keeps its scale, and smoothing allows unit norms only on average.
         """
+        carrier = block_key(carrier, self.modes)
         carrier = carrier if carrier == "core" else self.model.as_key(carrier, "carrier")
         blocks = Scaling(norm, carrier).rescale(self.model, self.learned, pinned=self.terms)
-        return replace(self, learned=sort_components(self.model, blocks))
+        settings = self.settings | {"scale": [norm, carrier]}
+        return replace(self, learned=sort_components(self.model, blocks), settings=settings)
+
+    def as_tabled(self) -> Self:
+        """Return the model as its tables show it: `normalized`, in the scale last asked for."""
+        return self.normalized(*self.settings.get("scale", ()))
 
     def factor_table(self, mode: int | str) -> "pd.DataFrame":
-        """Return a `normalized` factor, labelled, by mode number or name; NaN for empty slices."""
-        import pandas as pd
-
+        """Return a factor `as_tabled`, labelled, by mode number or name; NaN for empty slices."""
         mode = self.mode_number(mode)
-        if (factor := self.normalized().factors[mode]) is None:
+        if (factor := self.as_tabled().factors[mode]) is None:
             raise ValueError(f"mode {mode} was left whole, so it has no factor; see the core")
-        rows, (name, labels) = self.model.network.rows(factor), self.modes[mode]
-        if mode in self.empty_slices and mode not in self.model.structure:
-            rows = rows.copy()
-            rows[self.empty_slices[mode]] = np.nan
-        index = pd.RangeIndex(len(rows), name=name) if labels is None else labels
-        if index.nlevels == 1:
-            index = index.rename(name)
-        return pd.DataFrame(rows, index, pd.RangeIndex(rows.shape[1], name="component"))
+        unseen = None if mode in self.model.structure else self.empty_slices.get(mode)
+        return labelled(self.model.network.rows(factor), self.modes[mode], unseen)
 
     def mode_number(self, mode: int | str) -> int:
         """Return the number of the mode with this name or number."""
-        names = [m.name for m in self.modes]
-        if isinstance(mode, str) and mode not in names:
-            raise ValueError(f"no mode is named {mode!r}; the modes are {names}")
-        return names.index(mode) if isinstance(mode, str) else as_mode(mode, len(names))
+        return mode_number(mode, self.modes)
 
     def describe_empty_slices(self) -> str:
         """Return a sentence that names the slices with no observed cell."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..algebra.arrays import Array
-from ..storage.labels import Mode
+from ..storage.labels import Mode, modes_of, transposed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +29,12 @@ def labelled(rows: Array, mode: Mode, unseen: Array = None) -> "pd.DataFrame":
         rows[unseen] = np.nan
     columns = pd.RangeIndex(rows.shape[1], name="component")
     return pd.DataFrame(rows, index_of(mode, len(rows)), columns)
+
+
+def labelled_like(rows: Array, x: Any, modes: tuple[Mode, ...], mode: int) -> Any:
+    """Return the coefficients of the slices of ``x`` as a table, if ``x`` has labels."""
+    own = modes_of(transposed(x, modes))
+    return rows if own is None else labelled(rows, Mode(modes[mode].name, own[mode].labels))
 
 
 def name_some(labels: Sequence[Any], most: int = 10) -> str:

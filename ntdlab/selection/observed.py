@@ -125,7 +125,7 @@ def sums_at_zero(fit: Fit, mode: int, function: Cellwise) -> Array:
     a = at[0] - b - c
     if not np.isclose(a + 4 * b + 16 * c, at[3]):
         raise ValueError("this loss has no closed form over the zeros of sparse data")
-    key, axis = (mode, network.mode_axis) if mode in parts else ("core", mode)
+    key, axis = network.slice_axis(parts, mode)
     totals = (network.totals(parts, key) * parts[key]).sum(other_axes(parts[key].ndim, axis))
     # Rounding in the coefficients must not be multiplied by the number of cells, or by the units.
     a, b, c = (0.0 if abs(v) < 1e-9 * abs(at).max() else v for v in (a, b, c))

@@ -9,6 +9,7 @@ import numpy as np
 from ...api import decompose
 from ...checks.arguments import choice
 from ...fit import Fit
+from ...losses import as_loss
 from ...models.tucker import Tucker
 from ...storage.observations import as_array, as_data
 from ..holdouts.split import holdout
@@ -162,7 +163,8 @@ class _Search:
         """Count singular values, if they bound the rank of this model in this loss."""
         model = self.path.shaped(rank)
         has_modes = model.is_cp or isinstance(model.network, Tucker)
-        if not has_modes or model.structure or self.options.get("loss", "ls") not in ("ls", 2):
+        is_squared = as_loss(self.options.get("loss", "ls")).is_squared_error
+        if not (has_modes and is_squared) or model.structure:
             return None
         modes = [mode for mode, own in enumerate(model.rank) if own]
         is_matrix = model.is_cp and len(modes) == 2

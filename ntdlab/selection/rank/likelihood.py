@@ -115,7 +115,7 @@ def _edge(smaller: Model, larger: Model) -> float:
     added = [
         prod(shape) - prod(smaller.shapes[key])
         for key, shape in larger.shapes.items()
-        if not (key == "core" and larger.is_cp)
+        if key not in larger.redundant
     ]
     roots = np.sqrt([count for count in added if count > 0])
     return float(roots.sum() ** 2 * (TENSOR_EDGE if len(roots) > 2 else MATRIX_EDGE))

@@ -8,9 +8,11 @@ from ...algebra.arrays import Blocks
 from ...api import decompose
 from ...checks.arguments import whole_number
 from ...driver.job import Step
+from ...driver.mode_names import numbered
 from ...fit import Fit
 from ...models import Model, build_model
 from ...models.scaling import sort_components
+from ...solvers import Auto
 from ...storage.observations import as_array
 from ..refitting import quietly
 from .ranks import Rank, entries
@@ -47,13 +49,15 @@ class RankPath:
         self._restarts = whole_number(options.get("restarts", 2), "restarts", least=1)
         self._callback = options.get("callback")
         self._rng = np.random.default_rng(options.get("seed", 0))
-        self._shape = tuple(as_array(x)[0].shape)
+        array, self._modes = as_array(x)
+        self._shape = tuple(array.shape)
         self.fits: dict[Rank, Fit] = {}
         self.finished: dict[Rank, list[Fit]] = {}
 
     def shaped(self, rank: Rank) -> Model:
         """Return the model at ``rank``, or raise why there is none."""
-        spec = {key: self.options.get(key) for key in ("theta", "core_rank", "structure")}
+        spec = {key: self.options.get(key) for key in ("theta", "core_rank")}
+        spec["structure"] = numbered(self.options.get("structure"), self._modes)
         return build_model(self.model, self._shape, rank, **spec)
 
     def sketch(self, rank: Rank) -> Fit:
@@ -68,6 +72,7 @@ class RankPath:
         if self.options.get("solver", "auto") == "auto":
             limit = self.options.get("max_iter") or SKETCH_ITERATIONS
             options["max_iter"] = min(limit, SKETCH_ITERATIONS)
+            options["solver"] = Auto(without=("repair", "restart"))
         self._fit(rank, **options)
 
     def finish(self, rank: Rank) -> Fit:
@@ -108,7 +113,7 @@ def resized(fit: Fit, model: Model, rng: np.random.Generator) -> Blocks:
     blocks = {}
     for key, old in sort_components(fit.model, fit.learned).items():
         shape, mean = model.shapes[key], old.mean() or 1.0
-        if key == "core" and model.is_cp:
+        if key in model.redundant:
             block = np.full(shape, mean)
         else:
             block = NEW_SIZE * mean * rng.exponential(size=shape)

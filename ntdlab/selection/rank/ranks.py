@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...checks.arguments import choice, whole_number
+from ...checks.arguments import whole_number
 from ...models.cp import CP
-from ...models.presets import PRESETS
+from ...models.presets import as_family
 from ...models.train import Train
 
 Rank = int | tuple[int | None, ...]
@@ -30,9 +30,9 @@ class Verdict(NamedTuple):
         return sorted(list(ranks)[:MOST_CANDIDATES], key=lambda rank: entries(rank).sum())
 
 
-def rank_limits(model: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+def rank_limits(model: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
     """Return, for each of the model's separate ranks, the value at which any data fits exactly."""
-    network, cells = PRESETS[choice(model, "model", PRESETS)].network, np.prod(shape, dtype=object)
+    network, cells = as_family(model)[1].network, np.prod(shape, dtype=object)
     if network is CP:
         return (cells // max(shape),)
     if network is Train:
