@@ -13,11 +13,13 @@ from .driver.objective import asked_terms, build_objective
 from .driver.options import Options
 from .fit import Fit
 from .initializers import NAMED, given_blocks
+from .initializers.labelled import check_frozen_labels, matched_start, matched_structure
 from .losses import Loss
 from .models import Dictionary, ModelFamily, Templates, build_model
 from .models.scaling import Scaling
 from .regularizers import Constraint, Penalty
 from .solvers import Solver
+from .storage.labels import Labelled, is_from, layer_of
 from .storage.observations import as_array, as_data, precision
 
 
@@ -32,6 +34,7 @@ def decompose(
     init: Any = "auto",
     mask: Any = None,
     absent: str = "zero",
+    layer: str | None = None,
     constraints: Mapping[Key, Constraint] | Constraint | None = None,
     penalties: Mapping[Key, Penalty | Sequence[Penalty]] | Penalty | None = None,
     l1: Mapping[Key, float] | float | None = None,
@@ -54,8 +57,8 @@ def decompose(
     """Fit a nonnegative model to ``x``, which is never changed.
 
     Args:
-        x: An array, masked array, DataFrame or DataArray; a SciPy or ``sparse`` array; a memory
-            map, HDF5 dataset or Zarr array; a Dask, torch or CuPy array. NaN means missing.
+        x: An array, masked array, DataFrame, DataArray or AnnData; a SciPy or ``sparse`` array; a
+            memory map, HDF5 dataset or Zarr array; a Dask, torch or CuPy array. NaN is missing.
         model: ``"nmf"`` or ``"nsnmf"`` for a matrix; ``"ntf"``, ``"nsntf"`` (CP), ``"ntd"``,
             ``"nsntd"`` (Tucker) or ``"tt"`` for any order; ``"triple"`` for order 3; or a
             `ModelFamily`.
@@ -70,6 +73,7 @@ def decompose(
             block, where blocks left as None are drawn at random.
         mask: True, or a positive weight, where a cell is observed.
         absent: Whether the cells that sparse data does not list are ``"zero"`` or ``"missing"``.
+        layer: Which of an AnnData's layers to fit in place of ``X``, or ``"raw"``.
         constraints: A `Constraint` by block: a mode's number or name, or ``"core"``.
         penalties: A `Penalty`, or several, by block. The other blocks then get unit norms, so that
             rescaling cannot dodge it; ``fit.added`` lists them.
@@ -105,15 +109,20 @@ def decompose(
         *(restarts, seed, progress, callback),
     )
     absent = choice(absent, "absent", ("zero", "missing"))
-    x, modes = as_array(x)
+    if layer is not None and not (isinstance(x, Labelled) or is_from(x, "anndata", "AnnData")):
+        raise TypeError(f"layer= chooses a layer of an AnnData, but got {type(x).__name__}")
+    x, modes = as_array(layer_of(x, layer))
     by_mode = init, constraints, penalties, l1, l2, scaling, structure
     init, constraints, penalties, l1, l2, scaling, structure = (numbered(a, modes) for a in by_mode)
     frozen = numbered_keys(frozen, modes)
-    if isinstance(init, Fit):
-        init = init.blocks_for(modes)
+    structure, components, atoms = matched_structure(structure, modes)
     shaped = build_model(model, tuple(x.shape), rank, theta, core_rank, structure, precision(x))
     asked = asked_terms(shaped, constraints, penalties, l1, l2)
     objective = build_objective(shaped, asked, frozen, scaling)
+    if isinstance(init, Fit):
+        check_frozen_labels(init.modes, modes, objective.frozen)
+        init, components = init.blocks_for(modes), init.component_names | components
+    init, components = matched_start(init, shaped, modes, components, atoms)
     if isinstance(init, str):
         init = choice(init, "init", NAMED)
     elif not callable(init):
@@ -125,5 +134,6 @@ def decompose(
     rescale = bool(objective.scalable) and options.loss_function.degree is not None
     data = as_data(x, modes, mask, absent, rescale)
     fit = Job(data, shaped, objective, init, options, began).run()
+    fit = fit._named(components, atoms, layer)
     warn_about(fit, options.method)
     return fit

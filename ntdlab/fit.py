@@ -4,6 +4,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from .algebra.arrays import Array
+from .checks.extras import import_extra
 from .models import ModelFamily
 from .result import meaning
 from .result.decomposition import Decomposition
@@ -11,6 +12,7 @@ from .result.tables import labelled_like
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
     from matplotlib.figure import Figure
 
 
@@ -26,7 +28,8 @@ class Fit(Decomposition):
         from .result.transform import transform
 
         mode = self.mode_number(mode)
-        return labelled_like(transform(self, x, mode, mask), x, self.modes, mode)
+        rows = transform(self, x, mode, mask)
+        return labelled_like(rows, x, self.modes, mode, self.component_names.get(mode))
 
     def amounts(self, mode: int | str) -> "pd.DataFrame":
         """Return each slice's total by component, in the data's units, whatever the scale."""
@@ -38,9 +41,22 @@ class Fit(Decomposition):
 
     def to_tensorly(self) -> Any:
         """Return a ``CPTensor``, ``TuckerTensor`` or ``TTTensor`` with the same reconstruction."""
+        import_extra("tensorly", "tensorly")
         from .result.tensorly import to_tensorly
 
         return to_tensorly(self)
+
+    def to_xarray(self) -> "xr.Dataset":
+        """Return the factors and the core, in their present scale, as a labelled Dataset."""
+        from .result.exports import to_xarray
+
+        return to_xarray(self)
+
+    def annotate(self, adata: Any, key: str = "nmf") -> None:
+        """Write into an AnnData's ``obsm["X_" + key]``, ``varm[key]`` and ``uns[key]``, by name."""
+        from .result.exports import annotate
+
+        annotate(self, adata, key)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to ``path`` atomically, for `ntdlab.load`."""

@@ -114,7 +114,7 @@ def test_new_data_masks_and_starts_are_matched_by_label(rng, cube):
     again = decompose(shuffled(cube), "ntf", 2, init=fit, max_iter=0)
     pd.testing.assert_frame_equal(again.factor_table("nm").sort_index(), fit.factor_table("nm"))
     with pytest.raises(ValueError, match=r"labels.*'day'"):
-        fit.transform(cube.assign_coords(day=[9, 4, 3, 2, 1]))
+        fit.transform(cube.assign_coords(day=[19, 14, 13, 12, 11]))
 
 
 @pytest.mark.parametrize("model", ref.EIGHT)

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import ntdlab
 from ntdlab.regularizers import CONSTRAINTS
 
@@ -86,7 +84,7 @@ def _structure(spec: Mapping[str, str]) -> Any:
     kinds = {"dictionary": Dictionary, "templates": Templates}
     if not isinstance(spec, Mapping) or set(spec) != {"kind", "path"} or spec["kind"] not in kinds:
         raise ValueError("write model.structure.MODE={kind:dictionary or templates,path:FILE}")
-    return kinds[spec["kind"]](np.asarray(ntdlab.read(spec["path"])))
+    return kinds[spec["kind"]](ntdlab.read(spec["path"]))
 
 
 def _scaling(spec: Any) -> Any:

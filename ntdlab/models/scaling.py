@@ -61,10 +61,12 @@ def slice_norms(block: Array, axis: int, norm: str = "l2") -> Array:
     return peak * (unit.sum(others) if norm == "l1" else np.sqrt((unit * unit).sum(others)))
 
 
-def sort_components(model: Model, blocks: Blocks) -> Blocks:
-    """Return the same model with its components in order of decreasing size."""
+def sort_components(model: Model, blocks: Blocks, kept: Collection[Key] = ()) -> Blocks:
+    """Return the same model with components by decreasing size, bar those of ``kept`` blocks."""
     blocks = dict(blocks)
     for bond in model.bonds:
+        if any(key in kept for key, _ in bond):
+            continue
         order = np.argsort(-_log_sizes(blocks, bond), kind="stable")
         blocks.update({key: blocks[key].take(order, axis) for key, axis in bond})
     return blocks

@@ -53,9 +53,9 @@ def plot_fit(fit: Decomposition) -> Figure:
     for _, table in maps:
         _draw_map(next(axes), table)
     if with_core:
-        _draw_core(
-            next(axes), _sizes(normal) if normal.core.ndim == 1 else normal.core, fit.modes[0].name
-        )
+        ax, weighted = next(axes), normal.core.ndim == 1
+        _draw_core(ax, _sizes(normal) if weighted else normal.core, fit.modes[0].name)
+        _name_ticks(ax.xaxis if weighted else ax.yaxis, fit.component_names.get(0))
     _draw_convergence(next(axes), fit)
     heading = (plain(line, 25 * columns + 45) for line in str(fit).splitlines()[:2])
     page.suptitle("\n".join(heading))
@@ -151,11 +151,17 @@ def _draw_along_axis(ax: Axes, table: pd.DataFrame, quantity: str) -> str:
     positions, rank = pd.Index(lay_out(ax, table.index)[::step]), values.shape[1]
     if rank <= len(PALETTE):
         for component, column in enumerate(values.T):
-            ax.plot(positions, column, label=str(component), lw=1.4 if len(values) < 150 else 0.8)
+            ax.plot(
+                positions,
+                column,
+                label=plain(table.columns[component], 24),
+                lw=1.4 if len(values) < 150 else 0.8,
+            )
         ax.set(ylabel=quantity, ylim=(0, None))
     else:
         _heat_map(ax, positions, np.arange(rank), values.T, quantity)
         ax.set_ylabel("component")
+        _name_ticks(ax.yaxis, table.columns)
     return f"the largest in every {step:,} rows" * (step > 1)
 
 
@@ -167,15 +173,23 @@ def _draw_categories(ax: Axes, table: pd.DataFrame, quantity: str) -> str:
     if rank <= len(PALETTE) and values.size <= MOST_BARS:
         for component, column in enumerate(values.T):
             offset = 0.8 * ((component + 0.5) / rank - 0.5)
-            ax.barh(rows + offset, column, 0.8 / rank, label=str(component))
+            ax.barh(rows + offset, column, 0.8 / rank, label=plain(table.columns[component], 24))
         ax.set(xlabel=quantity, ylim=(len(rows) - 0.5, -0.5))
     else:
         _heat_map(ax, np.arange(rank), rows, values, quantity)
         ax.set_xlabel("component")
         ax.xaxis.set_major_locator(_whole_ticks())
+        _name_ticks(ax.xaxis, table.columns)
     labels = [plain(label, 22) for label in table.index]
     ax.set_yticks(rows, labels, fontsize=8 if len(rows) < 16 else 6.5)
     return f"the strongest {len(rows)} of {size:,}" * (size > len(rows))
+
+
+def _name_ticks(axis: Any, components: Any) -> None:
+    """Mark each component with its name, if they have names and are few enough to read."""
+    if not isinstance(components, pd.RangeIndex | None) and len(components) <= MOST_LABELS:
+        names, upright = [plain(name, 16) for name in components], axis.axis_name == "x"
+        axis.set_ticks(range(len(names)), names, rotation=90 * upright, fontsize=8)
 
 
 def _strongest(values: np.ndarray) -> np.ndarray:

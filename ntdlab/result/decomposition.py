@@ -11,10 +11,11 @@ from ..algebra.arrays import Array, Blocks, Key, along, as_host_array, is_foreig
 from ..checks.memory import require_memory
 from ..checks.modes import block_key, mode_number
 from ..losses import Loss
-from ..models import Model
+from ..models import Dictionary, Model
 from ..models.scaling import Scaling, sort_components
 from ..regularizers import Terms
-from ..storage.labels import Mode, aligned, is_from, unlabel
+from ..storage.labels import Mode, aligned, is_from, layer_of, unlabel
+from ..storage.matching import with_labels_of
 from ..storage.observations import as_mask
 from ..storage.sparse_input import is_sparse
 from .record import SOLVE, Plan, Row
@@ -46,6 +47,8 @@ class Decomposition:
         plan: The stages that ran, with their iterations and seconds.
         added: By block, the constraints that ntdlab added to those in `terms`.
         starts: With several restarts, the fit that each one reached. They are not saved.
+        component_names: By mode, the names that a labelled start gave its components.
+        atom_names: By mode, the names of a labelled `Dictionary`'s columns.
     """
 
     model: Model
@@ -63,6 +66,8 @@ class Decomposition:
     plan: Plan = field(default_factory=Plan)
     added: dict[Key, Terms] = field(default_factory=dict)
     starts: tuple[Any, ...] = ()
+    component_names: dict[int, Any] = field(default_factory=dict)
+    atom_names: dict[int, Any] = field(default_factory=dict)
 
     @property
     def core(self) -> Array:
@@ -114,6 +119,14 @@ class Decomposition:
                 blocks[key] = blocks[key].take(order, axis)
         return blocks
 
+    def _named(self, components: dict[int, Any], atoms: dict[int, Any], layer: str | None) -> Self:
+        """Return this fit and its `starts` with these names, as fitted to an AnnData's layer."""
+        starts = tuple(start._named(components, atoms, layer) for start in self.starts)
+        settings = self.settings | ({"layer": layer} if layer else {})
+        return replace(
+            self, component_names=components, atom_names=atoms, settings=settings, starts=starts
+        )
+
     def reconstruct(self) -> Array:
         """Return the model's tensor, with smoothing applied."""
         size = prod(self.model.shape) * self.model.dtype.itemsize
@@ -136,12 +149,13 @@ class Decomposition:
 
     def impute(self, x: Any, mask: Any = None) -> Any:
         """Return a copy of dense ``x`` with the model in its missing cells, bar empty slices."""
+        x = layer_of(x, self.settings.get("layer"))
         if is_sparse(unlabel(x)[0]):
             raise TypeError(
                 "impute needs dense data, with NaN or a mask for the gaps; for sparse data, "
                 "predict() gives any cells"
             )
-        x = aligned(x, self.modes, "the data")
+        x, mask = aligned(x, self.modes, "the data"), with_labels_of(mask, x)
         values = as_host_array(array) if is_foreign(array := unlabel(x)[0]) else array
         values = np.ma.filled(np.ma.asarray(values, self.model.dtype), np.nan)
         if values.shape != self.model.shape:
@@ -160,13 +174,15 @@ class Decomposition:
         """Return the same model with components in order of size and their scale in ``carrier``.
 
         The other blocks' columns get unit ``norm``, ``"l2"`` or ``"l1"``. A block with a constraint
-        or a penalty keeps its scale, and smoothing allows unit norms only on average.
+        or a penalty keeps its scale, and smoothing allows unit norms only on average. Named
+        components keep their order.
         """
         carrier = block_key(carrier, self.modes)
         carrier = carrier if carrier == "core" else self.model.as_key(carrier, "carrier")
         blocks = Scaling(norm, carrier).rescale(self.model, self.learned, pinned=self.terms)
         settings = self.settings | {"scale": [norm, carrier]}
-        return replace(self, learned=sort_components(self.model, blocks), settings=settings)
+        blocks = sort_components(self.model, blocks, self.component_names)
+        return replace(self, learned=blocks, settings=settings)
 
     def as_tabled(self) -> Self:
         """Return the model as its tables show it: `normalized`, in the scale last asked for."""
@@ -178,7 +194,15 @@ class Decomposition:
         if (factor := self.as_tabled().factors[mode]) is None:
             raise ValueError(f"mode {mode} was left whole, so it has no factor; see the core")
         unseen = None if mode in self.model.structure else self.empty_slices.get(mode)
-        return labelled(self.model.network.rows(factor), self.modes[mode], unseen)
+        rows = self.model.network.rows(factor)
+        return labelled(rows, self.modes[mode], unseen, self.component_names.get(mode))
+
+    def atom_table(self, mode: int | str) -> "pd.DataFrame":
+        """Return the amount of each atom of a mode's `Dictionary` in each `factor_table` column."""
+        if not isinstance(self.model.structure.get(mode := self.mode_number(mode)), Dictionary):
+            raise ValueError(f"mode {mode} has no Dictionary, so it has no atoms")
+        atoms, rows = Mode("atom", self.atom_names.get(mode)), self.as_tabled().learned[mode]
+        return labelled(rows, atoms, names=self.component_names.get(mode))
 
     def mode_number(self, mode: int | str) -> int:
         """Return the number of the mode with this name or number."""

@@ -41,7 +41,9 @@ def amounts(fit: Decomposition, mode: int) -> "pd.DataFrame":
         core = parts["core"] * model.network.totals(parts, "core")
         rows = core.sum(tuple(n for n in other_axes(core.ndim, mode) if n not in factored))
         rows = rows.T if factored[0] < mode else rows
-    return labelled(rows, fit.modes[mode], fit.empty_slices.get(mode))
+    return labelled(
+        rows, fit.modes[mode], fit.empty_slices.get(mode), fit.component_names.get(mode)
+    )
 
 
 def distinctive(fit: Decomposition, mode: int, n: int) -> "pd.DataFrame":

@@ -51,6 +51,8 @@ def save(fit: Decomposition, path: str | PathLike[str]) -> None:
         **{f"structure_{mode}": kind.array for mode, kind in model.structure.items()},
         **{f"empty_{mode}": indices for mode, indices in fit.empty_slices.items()},
         **{f"labels_{n}": _pack(m.labels) for n, m in enumerate(fit.modes) if m.labels is not None},
+        **{f"components_{n}": _pack(names) for n, names in fit.component_names.items()},
+        **{f"atoms_{n}": _pack(names) for n, names in fit.atom_names.items()},
     }
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{token_hex(4)}")
@@ -111,6 +113,10 @@ def _restore(
     if {key: block.shape for key, block in blocks.items()} != model.shapes:
         raise ValueError("its blocks do not have the model's shapes")
     modes = range(len(shape))
+
+    def names(kind: str) -> dict[int, Any]:
+        return {n: _unpack(arrays[f"{kind}_{n}"]) for n in modes if f"{kind}_{n}" in arrays}
+
     return {
         "model": model,
         "learned": blocks,
@@ -119,6 +125,8 @@ def _restore(
             Mode(name, _unpack(arrays[f"labels_{n}"]) if f"labels_{n}" in arrays else None)
             for n, name in enumerate(header["modes"])
         ),
+        "component_names": names("components"),
+        "atom_names": names("atoms"),
         "empty_slices": {n: arrays[f"empty_{n}"] for n in modes if f"empty_{n}" in arrays},
         "terms": descriptions.restore_terms(header["terms"]),
         "added": descriptions.restore_terms(header["added"]),

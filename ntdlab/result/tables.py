@@ -20,21 +20,25 @@ def index_of(mode: Mode, size: int) -> "pd.Index":
     return index.rename(mode.name) if index.nlevels == 1 else index
 
 
-def labelled(rows: Array, mode: Mode, unseen: Array = None) -> "pd.DataFrame":
+def labelled(rows: Array, mode: Mode, unseen: Array = None, names: Any = None) -> "pd.DataFrame":
     """Return a (size, components) matrix as a table, with NaN in the ``unseen`` rows."""
     import pandas as pd
 
     if unseen is not None:
         rows = rows.copy()
         rows[unseen] = np.nan
-    columns = pd.RangeIndex(rows.shape[1], name="component")
-    return pd.DataFrame(rows, index_of(mode, len(rows)), columns)
+    columns = pd.RangeIndex(rows.shape[1]) if names is None else names.to_flat_index()
+    return pd.DataFrame(rows, index_of(mode, len(rows)), columns.rename("component"))
 
 
-def labelled_like(rows: Array, x: Any, modes: tuple[Mode, ...], mode: int) -> Any:
+def labelled_like(rows: Array, x: Any, modes: tuple[Mode, ...], mode: int, names: Any) -> Any:
     """Return the coefficients of the slices of ``x`` as a table, if ``x`` has labels."""
     own = modes_of(transposed(x, modes))
-    return rows if own is None else labelled(rows, Mode(modes[mode].name, own[mode].labels))
+    return (
+        rows
+        if own is None
+        else labelled(rows, Mode(modes[mode].name, own[mode].labels), names=names)
+    )
 
 
 def name_some(labels: Sequence[Any], most: int = 10) -> str:

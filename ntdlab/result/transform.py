@@ -16,7 +16,8 @@ from ..problem.prescaling import Units
 from ..regularizers import NONNEGATIVE, Terms
 from ..solvers.rows import solve_rows
 from ..solvers.stationarity import remaining_gain
-from ..storage.labels import aligned
+from ..storage.labels import layer_of
+from ..storage.matching import matched_samples
 from ..storage.observations import (
     NoSignalError,
     NothingObservedError,
@@ -40,7 +41,8 @@ def transform(fit: Decomposition, x: Any, mode: int, mask: Any) -> Array:
     """Solve for one mode's rows with every other block frozen, in float64 and row by row."""
     if mode not in fit.learned or not fit.model.has_rows(mode):
         raise ValueError(f"mode {mode} has no free factor, so its new slices have no coefficients")
-    x, modes = as_array(aligned(x, fit.modes, "the new data", skip=mode))
+    x, mask = matched_samples(layer_of(x, fit.settings.get("layer")), mask, fit.modes, mode)
+    x, modes = as_array(x)
     shape, known = tuple(x.shape), fit.model.shape
     others = other_axes(len(known), mode)
     if len(shape) != len(known) or any(shape[n] != known[n] for n in others):

@@ -76,7 +76,9 @@ def table_of(fit: Fit, key: Key, columns: Array) -> "pd.DataFrame":
     """Return the columns of one block with the fit's labels; NaN for slices that it never saw."""
     if isinstance(key, str):
         return labelled(columns, Mode(key))
-    return labelled(columns, fit.modes[key], fit.empty_slices.get(key))
+    return labelled(
+        columns, fit.modes[key], fit.empty_slices.get(key), fit.component_names.get(key)
+    )
 
 
 def tables_of(fit: Fit, sets: list[Columns]) -> list["pd.DataFrame"]:

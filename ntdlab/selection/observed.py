@@ -10,7 +10,8 @@ from ..algebra.arrays import Array, Blocks, other_axes, to_host
 from ..fit import Fit
 from ..storage.dense import Tiled
 from ..storage.entries import Entries
-from ..storage.labels import aligned
+from ..storage.labels import aligned, layer_of
+from ..storage.matching import with_labels_of
 from ..storage.observations import Observations, Storage, as_array, as_data
 from ..storage.sparse_input import is_sparse
 from ..storage.tile import Tile
@@ -29,7 +30,8 @@ def data_of(fit: Fit, x: Any, mask: Any) -> Observations:
     """Return the data that ``fit`` describes, in the user's units and the fit's order of labels."""
     if not isinstance(fit, Fit):
         raise TypeError(f"the first argument must be a Fit, got {type(fit).__name__}")
-    x = as_array(aligned(x, fit.modes, "the data"))[0]
+    x = layer_of(x, fit.settings.get("layer"))
+    x, mask = as_array(aligned(x, fit.modes, "the data"))[0], with_labels_of(mask, x)
     if tuple(x.shape) != fit.model.shape:
         raise ValueError(f"x has shape {tuple(x.shape)}, but the fit has {fit.model.shape}")
     absent = fit.settings["absent"] if is_sparse(x) else "zero"

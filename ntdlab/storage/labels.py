@@ -79,15 +79,18 @@ def unlabel(x: Any) -> tuple[Any, tuple[Mode, ...] | None]:
     """Return the array inside ``x``, with its modes if it has labels."""
     if is_from(x, "polars", "DataFrame") or is_from(x, "pyarrow", "Table"):
         x = x.to_pandas()
-    if is_from(x, "anndata", "AnnData"):
-        return layer_of(x, "X")
+    x = layer_of(x, None)
     return x if isinstance(x, Labelled) else (values_of(x), modes_of(x))
 
 
-def layer_of(adata: Any, layer: str) -> Labelled:
-    """Return an AnnData's ``"X"``, one of its layers, or its ``"raw"`` matrix, with their names."""
+def layer_of(adata: Any, layer: str | None) -> Any:
+    """Return an AnnData's ``"X"``, one of its layers, or its ``"raw"`` matrix, with their names.
+
+    Any other data, which has no layers, is returned as it is.
+    """
     if not is_from(adata, "anndata", "AnnData"):
-        raise TypeError(f"layer= chooses a layer of an AnnData, but got {type(adata).__name__}")
+        return adata
+    layer = layer or "X"
     layers, genes = [name for name in adata.layers if name is not None], adata.var_names
     if layer in layers:
         matrix = adata.layers[layer]
@@ -129,16 +132,14 @@ def taken(x: Any, axis: int, positions: Any) -> Any:
     return Labelled(kept, (*modes[:axis], mode, *modes[axis + 1 :]))
 
 
-def aligned(
-    x: Any, modes: tuple[Mode, ...], what: str, skip: int | None = None, spare: bool = False
-) -> Any:
-    """Return labelled ``x`` with modes and labels in the order of ``modes``, bar ``skip``.
+def aligned(x: Any, modes: tuple[Mode, ...], what: str, spare: bool = False) -> Any:
+    """Return labelled ``x`` with modes and labels in the order of ``modes``.
 
     With ``spare``, it may have further labels, which are left out.
     """
     x = transposed(x, modes)
     for n, (own, wanted) in enumerate(zip(modes_of(x) or (), modes, strict=False)):
-        if n == skip or (found := own.find(wanted, what)) is None:
+        if (found := own.find(wanted, what)) is None:
             continue
         if (found < 0).any() or not (spare or len(found) == len(own.labels)):
             odd = list(own.labels.symmetric_difference(wanted.labels, sort=False)[:5])

@@ -47,6 +47,14 @@ def _place(own: Mode, modes: tuple[Mode, ...]) -> int:
     return found[0]
 
 
+def with_labels_of(mask: Any, x: Any) -> Any:
+    """Return the mask of ``x`` with the labels of ``x``, so that it follows any reordering."""
+    if mask is None or (modes := modes_of(x)) is None:
+        return mask
+    mask, shape = matched_mask(mask, modes), (x.array if isinstance(x, Labelled) else x).shape
+    return Labelled(mask if is_sparse(mask) else np.broadcast_to(mask, shape), modes)
+
+
 def matched_samples(x: Any, mask: Any, modes: tuple[Mode, ...], mode: int) -> tuple[Any, Any]:
     """Return new slices of ``mode``, and their mask, with the features of ``modes``.
 
@@ -55,10 +63,8 @@ def matched_samples(x: Any, mask: Any, modes: tuple[Mode, ...], mode: int) -> tu
     """
     if (given := modes_of(x)) is None or len(given) != len(modes):
         return x, mask
-    if mask is not None:  # It follows the new data wherever its slices go.
-        mask = matched_mask(mask, given)
-        mask = mask if is_sparse(mask) else np.broadcast_to(mask, unlabel(x)[0].shape)
-        mask = unlabel(transposed(Labelled(mask, given), modes))[0]
+    if (mask := with_labels_of(mask, x)) is not None:
+        mask = unlabel(transposed(mask, modes))[0]
     array, found = unlabel(transposed(x, modes))
     own = list(found or ())
     for n, wanted in enumerate(modes):

@@ -44,6 +44,12 @@ def test_the_workers_of_a_cluster_read_their_own_chunks(x, lab):
         assert cluster.scheduler.n_tasks > 0
 
 
+def test_a_lazy_cube_is_unfolded_for_dask(x, lab):
+    lab(f"{WORDS.replace('ntd', 'nmf')} dataset.path=x.npy dataset.lazy=true dask.chunks=auto")
+    expected = ntdlab.decompose(x.reshape(8, -1).T, "nmf", 2, solver="mu", max_iter=3)
+    np.testing.assert_allclose(lab.runs()[-1].fit.reconstruct(), expected.reconstruct())
+
+
 def test_a_torch_device(x, lab):
     pytest.importorskip("torch")
     check(x, lab, "dataset.path=x.npy device=cpu")

@@ -11,6 +11,7 @@ from ...checks.arguments import choice
 from ...fit import Fit
 from ...losses import as_loss
 from ...models.tucker import Tucker
+from ...storage.labels import layer_of
 from ...storage.observations import as_array, as_data
 from ..holdouts.split import holdout
 from ..refitting import own_generator
@@ -105,7 +106,7 @@ def select_rank(
         pattern: Their shape, as in `holdout`. To choose a rank for filling gaps, use ``"auto"``.
         **options: For `decompose`, at each rank. ``restarts`` is 2: a warm start and a fresh one.
     """
-    method = choice(method, "method", _BY)
+    method, x = choice(method, "method", _BY), layer_of(x, options.get("layer"))
     search = _Search(x, model, ranks, {"share": share, "pattern": pattern}, options)
     judge, verdict = search.by_evidence() if method == "auto" else search.in_stages(method)
     last: dict[str, Any] = {"init": judge.path.finish(verdict.rank), "restarts": 1}

@@ -10,6 +10,7 @@ from ...checks.arguments import whole_number
 from ...driver.job import Step
 from ...driver.mode_names import numbered
 from ...fit import Fit
+from ...initializers.labelled import matched_structure
 from ...models import Model, build_model
 from ...models.scaling import sort_components
 from ...solvers import Auto
@@ -49,16 +50,16 @@ class RankPath:
         self._restarts = whole_number(options.get("restarts", 2), "restarts", least=1)
         self._callback = options.get("callback")
         self._rng = np.random.default_rng(options.get("seed", 0))
-        array, self._modes = as_array(x)
+        array, modes = as_array(x)
         self._shape = tuple(array.shape)
+        self._structure = matched_structure(numbered(options.get("structure"), modes), modes)[0]
         self.fits: dict[Rank, Fit] = {}
         self.finished: dict[Rank, list[Fit]] = {}
 
     def shaped(self, rank: Rank) -> Model:
         """Return the model at ``rank``, or raise why there is none."""
         spec = {key: self.options.get(key) for key in ("theta", "core_rank")}
-        spec["structure"] = numbered(self.options.get("structure"), self._modes)
-        return build_model(self.model, self._shape, rank, **spec)
+        return build_model(self.model, self._shape, rank, structure=self._structure, **spec)
 
     def sketch(self, rank: Rank) -> Fit:
         """Return the fit at ``rank``; if there is none yet, a short one from the nearest rank."""

@@ -10,7 +10,7 @@ from ...checks.arguments import number
 from ...checks.modes import mode_number
 from ...fit import Fit
 from ...result.tables import index_of
-from ...storage.labels import Labelled, Mode, taken
+from ...storage.labels import Labelled, Mode, layer_of, taken
 from ...storage.observations import as_array, as_mask
 from ..matching import Columns, component_sets, match, name_of, tables_of
 from ..refitting import quietly
@@ -103,7 +103,7 @@ def split_half(
     congruence; 0.95 is the custom in fluorescence work. ``fit`` is the fit to all the samples,
     if there is one already. ``options`` go to `decompose`.
     """
-    array, modes = as_array(x)
+    array, modes = as_array(layer_of(x, options.get("layer")))
     mode, threshold = mode_number(mode, modes), number(threshold, "threshold", most=1)
     if (size := array.shape[mode]) < 4:
         raise ValueError(f"split-half validation needs at least 4 samples, got {size}")

@@ -12,6 +12,7 @@ from ...checks.arguments import number, whole_number
 from ...checks.memory import require_memory
 from ...fit import Fit
 from ...storage.entries import Entries
+from ...storage.labels import layer_of
 from ...storage.observations import Observations, as_array
 from ...storage.sparse_input import is_sparse
 from ..matching import Columns, component_sets, match, name_of, table_of, tables_of
@@ -126,6 +127,7 @@ def bootstrap(
     resamples = whole_number(resamples, "resamples", least=2)
     if not 0 < number(level, "level", most=1) < 1:
         raise ValueError(f"level must lie strictly between 0 and 1, got {level}")
+    x = layer_of(x, options.get("layer"))
     fit = decompose(x, model, rank, **options)
     mode = None if mode is None else fit.mode_number(mode)
     data, rng = data_of(fit, x, options.get("mask")), own_generator(options.get("seed", 0))

@@ -9,7 +9,8 @@ from ...algebra.arrays import Array
 from ...fit import Fit
 from ...models import recast
 from ...result.tables import index_of, name_some
-from ...storage.labels import Mode, aligned
+from ...storage.labels import Mode, layer_of
+from ...storage.matching import matched_samples
 from ...storage.observations import Observations, as_array
 from ..observed import (
     data_of,
@@ -75,8 +76,9 @@ class SliceResiduals:
         final prediction error), so that much more misfit is allowed.
         """
         fit, mode = self.fit, self.mode
+        x, mask = matched_samples(layer_of(x, fit.settings.get("layer")), mask, fit.modes, mode)
         rows = np.nan_to_num(np.asarray(fit.transform(x, mode, mask)))
-        array, modes = as_array(aligned(x, fit.modes, "the new data", skip=mode))
+        array, modes = as_array(x)
         model = recast(fit.model, tuple(array.shape), fit.model.dtype)
         block = model.network.from_rows(rows, np.empty(model.shapes[mode], model.dtype))
         own = Mode(fit.modes[mode].name, modes[mode].labels)
