@@ -97,3 +97,11 @@ def test_sums_over_a_sample_estimate_those_over_all_cells(rng, monkeypatch, as_s
     assert len(drawn.values) < 8000
     assert drawn.counts @ rates[tuple(drawn.cells)] == pytest.approx(rates.sum(), rel=0.05)
     assert drawn.counts @ drawn.values**2 == pytest.approx(np.sum(x**2), rel=0.01)
+
+
+@pytest.mark.parametrize("shape", [(24, 16), (150, 60)])
+def test_uneven_noise_is_not_counted_as_many_components(rng, shape):
+    x = rng.poisson(8 * rng.random((shape[0], 2)) ** 2 @ rng.random((2, shape[1])) ** 4)
+    x[3], x[:, 5] = 0, 0
+    choice = ntdlab.select_rank(x, "nmf", max_iter=50)
+    assert 2 in choice.candidates

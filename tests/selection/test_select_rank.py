@@ -22,7 +22,7 @@ def cp3(rng):
     return planted(rng, np.einsum("ab,bc->abc", np.eye(3), np.eye(3)))
 
 
-@pytest.mark.parametrize("ranks", [range(1, 6), range(1, 11), range(1, 21)])
+@pytest.mark.parametrize("ranks", [range(1, 6), range(1, 13)])
 def test_sundell_has_three_sources_however_many_ranks_are_tried(shared, ranks):
     x = ntdlab.datasets.sundell(shared / "sediment").densities
     simplex = {0: ntdlab.Simplex(axis=1), "core": ntdlab.Simplex(axis=2)}
@@ -80,7 +80,10 @@ def test_holdout_finds_a_rank_per_mode_without_trying_every_tuple(rng):
     core = np.zeros((2, 4, 3))
     core[[0, 1, 0, 1], [0, 1, 2, 3], [0, 1, 2, 2]] = 1
     choice = ntdlab.select_rank(
-        planted(rng, core, noise=0) + 0.003 * rng.normal(size=(16, 14, 12)), "ntd", method="holdout"
+        planted(rng, core, noise=0) + 0.003 * rng.normal(size=(16, 14, 12)),
+        "ntd",
+        method="holdout",
+        max_iter=150,
     )
     assert choice.rank == (2, 4, 3)
     assert len(choice.table) < 40

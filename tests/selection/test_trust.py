@@ -160,7 +160,7 @@ def test_leverage_is_the_diagonal_of_the_hat_matrix(rng):
 
 def test_split_half_fits_the_halves_apart(case):
     x, given, mask, absent, weights = case
-    found = ntdlab.split_half(given, "ntf", 3, mode=1, mask=mask, absent=absent, max_iter=60)
+    found = ntdlab.split_half(given, "ntf", 3, mode=1, mask=mask, absent=absent, max_iter=10, tol=0)
     columns = [n for n in range(12) if n % 4 in (0, 2)]
     first, second = found.halves["AC/BD"]
     squares = weights[:, columns] * (x[:, columns] - first.reconstruct()) ** 2

@@ -109,7 +109,7 @@ def select_rank(
     method, x = choice(method, "method", _BY), layer_of(x, options.get("layer"))
     search = _Search(x, model, ranks, {"share": share, "pattern": pattern}, options)
     judge, verdict = search.by_evidence() if method == "auto" else search.in_stages(method)
-    last: dict[str, Any] = {"init": judge.path.finish(verdict.rank), "restarts": 1}
+    last: dict[str, Any] = {"init": judge.path.fits[verdict.rank], "restarts": 1}
     fit = decompose(x, model, verdict.rank, **options | last)
     table = _table(judge.path, judge.columns())
     return RankChoice(verdict.rank, method, verdict.doubt, verdict.candidates, table, fit)
@@ -148,14 +148,16 @@ class _Search:
         if not self.given and count > DEFAULT_TOPS[0]:
             ranks = self._up_to(count + DEFAULT_TOPS[0])
         if len(self.limits) == 1 or not isinstance(ranks[0], int):
-            if not self.given and count > DEFAULT_TOPS[0]:
-                ranks = ranks[count - 1 - PATIENCE :]
             if spectrum and len(spectrum.ranks) > 1 and len(self.limits) > 1:
                 spectrum = None
+            if not self.given and count > DEFAULT_TOPS[0]:
+                near = ranks[count - 1 - PATIENCE :]
+                if (verdict := judge.choose(near, spectrum, try_all=False)).rank != near[0]:
+                    return judge, verdict
             return judge, judge.choose(ranks, spectrum, try_all=bool(self.given))
         values = [np.unique(positions(ranks).clip(1, limit)).tolist() for limit in self.limits]
-        verdict = spectrum and per_mode.from_spectrum(judge, spectrum, values)
-        return judge, verdict or per_mode.from_fits(judge, values)
+        counted = spectrum and per_mode.from_spectrum(judge, spectrum, values)
+        return judge, counted or per_mode.from_fits(judge, values)
 
     def _up_to(self, top: int) -> list[Rank]:
         return as_ranks(range(1, min(top, max(self.limits)) + 1))

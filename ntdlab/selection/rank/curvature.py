@@ -34,7 +34,7 @@ class Curvature:
             raise ValueError(
                 "curvature needs ranks that rise along one line; the other methods compare any"
             )
-        errors = np.sqrt([max(self.path.finish(rank).loss, 0) for rank in ranks])
+        errors = np.sqrt([max(self.path.finish(rank, repair=False).loss, 0) for rank in ranks])
         if self.path.is_exact(ranks[0]):
             return Verdict(ranks[0])
         if len(ranks) < 3:

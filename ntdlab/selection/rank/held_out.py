@@ -54,7 +54,7 @@ class HeldOut:
         """Score ``ranks``, and return the best of all the ranks so far."""
         for rank in ranks:
             if rank not in self.losses:
-                fit = self.path.finish(rank)
+                fit = self.path.finish(rank, repair=False)
                 self.losses[rank] = self.held.group_losses(fit)
                 self.errors[rank] = self.held.error(fit)
         least = min(self.losses.values(), key=np.sum)

@@ -23,6 +23,8 @@ CLIFF = 100
 """A fall by this factor from one squared singular value to the next ends the signal."""
 SHORT = 20
 """In a longer mode, noise should hold at least half of the singular values."""
+MOST_SPENT = 0.75
+"""And the signal may take this share of the degrees of freedom at most."""
 ROUNDS = 4
 """Of orthogonal iteration; the counts settle in two or three."""
 
@@ -74,7 +76,11 @@ def above_noise(data: Observations, sample: CellSample, modes: Sequence[int]) ->
         filled = min(x.any(other_axes(x.ndim, mode)).sum(), x.any(mode).sum())
         if 2 * len(bases[mode]) > filled > SHORT:
             return None
-    x -= mode_products(mode_products(x, bases), [b if b is None else b.T for b in bases])
+    core = mode_products(x, bases)
+    spent = core.size + sum(bases[mode].size - len(bases[mode]) ** 2 for mode in modes)
+    if spent > MOST_SPENT * x.size:
+        return None
+    x -= mode_products(core, [b if b is None else b.T for b in bases])
     error = float(np.linalg.norm(x))
     ranks = tuple(len(bases[mode]) for mode in modes)
     ends = [

@@ -48,6 +48,7 @@ class RankPath:
         self.x, self.model = x, model
         self.options: dict[str, Any] = {**options, "callback": self._is_enough, "restarts": 1}
         self._restarts = whole_number(options.get("restarts", 2), "restarts", least=1)
+        self._is_default = options.get("solver", "auto") == "auto"
         self._callback = options.get("callback")
         self._rng = np.random.default_rng(options.get("seed", 0))
         array, modes = as_array(x)
@@ -70,19 +71,21 @@ class RankPath:
     def grow(self, rank: Rank, source: Fit | None) -> None:
         """Make a short fit at ``rank`` from ``source``, and keep it if it is the best there."""
         options = self._start(rank, source)
-        if self.options.get("solver", "auto") == "auto":
+        if self._is_default:
             limit = self.options.get("max_iter") or SKETCH_ITERATIONS
             options["max_iter"] = min(limit, SKETCH_ITERATIONS)
-            options["solver"] = Auto(without=("repair", "restart"))
-        self._fit(rank, **options)
+        self._fit(rank, False, **options)
 
-    def finish(self, rank: Rank) -> Fit:
-        """Return the best of a warm fit, run to its end, and ``restarts - 1`` fresh ones."""
+    def finish(self, rank: Rank, repair: bool = True) -> Fit:
+        """Return the best of a warm fit, run to its end, and ``restarts - 1`` fresh ones.
+
+        A scan of every rank does without ``repair``, which is slow where components are surplus.
+        """
         if rank not in self.finished:
             source = self._nearest(rank)
-            fits = [self._fit(rank, **self._start(rank, source))]
+            fits = [self._fit(rank, repair, **self._start(rank, source))]
             for seed in self._rng.integers(1 << 32, size=self._restarts - 1).tolist():
-                fits.append(self._fit(rank, seed=seed))
+                fits.append(self._fit(rank, repair, seed=seed))
             self.finished[rank] = fits
         return self.fits[rank]
 
@@ -98,7 +101,9 @@ class RankPath:
     def _start(self, rank: Rank, source: Fit | None) -> dict[str, Any]:
         return {} if source is None else {"init": resized(source, self.shaped(rank), self._rng)}
 
-    def _fit(self, rank: Rank, **changes: Any) -> Fit:
+    def _fit(self, rank: Rank, repair: bool, **changes: Any) -> Fit:
+        if self._is_default:  # The path makes its own restarts.
+            changes["solver"] = Auto(without=("restart",) if repair else ("restart", "repair"))
         with quietly():
             fit = decompose(self.x, self.model, rank, **self.options | changes)
         if rank not in self.fits or fit.loss < self.fits[rank].loss:
