@@ -16,7 +16,7 @@ from .checks.arguments import number, whole_number
 from .fit import Fit
 from .models import recast
 from .selection import holdout
-from .storage.labels import is_from
+from .storage.labels import is_from, unlabel
 from .storage.sparse_input import is_sparse
 
 FLOATS = (np.float64, np.float32)
@@ -145,9 +145,9 @@ class _Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
 def _flattened(X: Any) -> tuple[Any, tuple[int, ...]]:
     """Return ``X`` with a row per sample, and the shape of a sample if that was not a row."""
-    if is_from(X, "xarray", "DataArray"):
-        X = X.data
-    elif isinstance(X, np.ma.MaskedArray):
+    if not hasattr(X, "columns"):  # scikit-learn keeps a table's names itself
+        X = unlabel(X)[0]
+    if isinstance(X, np.ma.MaskedArray):
         X = np.where(X.mask, np.nan, X.data)
     elif not hasattr(X, "ndim"):
         X = np.asarray(X)

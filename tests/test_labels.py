@@ -137,6 +137,7 @@ def test_anndata_in_and_out(table, tmp_path):
     (turned := ntdlab.decompose(table.T, "nmf", 2, **SHORT)).annotate(adata, key="t")
     np.testing.assert_allclose(adata.varm["t"] @ adata.obsm["X_t"].T, turned.reconstruct())
     np.testing.assert_allclose(fit.transform(some), fit.transform(table.iloc[1:, :-1]), atol=1e-6)
+    assert ntdlab.NMF(2).fit_transform(anndata.AnnData(table)).shape == (6, 2)
     with pytest.raises(ValueError, match=r"no 'spliced'.*\['counts'\]"):
         ntdlab.decompose(adata, "nmf", 2, layer="spliced")
 

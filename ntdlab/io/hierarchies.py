@@ -164,7 +164,10 @@ def _pandas_variable(group: Any) -> Variable:
         or type_refusal(getattr(values, "dtype", np.dtype(object)))
         for block in blocks
     ):
-        return Variable((), refusal="a pandas table that is not plain numbers; use to_parquet")
+        return Variable(
+            (),
+            refusal="a pandas table in another form than a fixed frame of numbers; use to_parquet",
+        )
 
     def labels(name: str) -> Any:
         kind = np.bytes_(group[name].attrs.get("kind", "")).decode()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 import pyarrow as pa
@@ -38,7 +39,10 @@ def typed_labels(
     """
     if not any(isinstance(label, str) for label in labels):
         return list(labels)
-    texts = [str(label).removesuffix(" 00:00:00") for label in labels]
+    texts = [
+        normalize("NFC", label) if isinstance(label, str) else str(label).removesuffix(" 00:00:00")
+        for label in labels
+    ]
     numbers: list[Any] = []
     if all(map(_WHOLE.fullmatch, texts)):
         numbers = [int(text) for text in texts]

@@ -111,7 +111,7 @@ def _encode(column: pd.Series, similar: str | None) -> tuple[np.ndarray, pd.Inde
     labels = pd.Index(distinct.tolist())
     blank = codes < 0
     if labels.inferred_type == "string" and not ordered:
-        texts = [normalize("NFC", label.strip()) for label in labels]
+        texts = [label.strip() for label in labels]
         blank |= np.array([not text for text in texts])[codes]
         labels = pd.Index(typed_labels(texts))
         if labels.inferred_type == "string" and similar != "keep":
