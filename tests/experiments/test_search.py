@@ -39,12 +39,12 @@ def test_an_interrupted_search_carries_on_with_the_same_trials(lab, monkeypatch)
 
 @pytest.mark.slow
 def test_a_search_learns_grows_and_repeats(lab):
-    lab(f"{SEARCH} hydra.sweeper.n_trials=10 seed=0,1 best_by=sparseness_0 model.rank=3")
-    more = f"{SEARCH} hydra.sweeper.n_trials=16 seed=0,1 best_by=sparseness_0 model.rank=3"
-    assert "20 jobs are already done" in lab(more)
+    worst = f"{SEARCH} seed=0,1 model.rank=3 maximize=true"  # The error grows with theta.
+    lab(f"{worst} hydra.sweeper.n_trials=10")
+    assert "20 jobs are already done" in lab(f"{worst} hydra.sweeper.n_trials=16")
     (search,) = lab.runs("sweeps")
-    scores = table_of(search).sparseness_0
-    assert scores[20:].mean() > scores[:20].mean()  # The first ten trials are drawn at random.
+    scores = table_of(search).relative_error
+    assert scores[20:].median() > scores[:20].median()  # The first ten trials are drawn at random.
     assert (search.folder / "search.pdf").exists()
     lab(f"repeat={search.run_id} hydra.sweeper.n_trials=2")
-    assert list(table_of(lab.runs("sweeps")[-1]).sparseness_0) == list(scores[:4])
+    assert list(table_of(lab.runs("sweeps")[-1]).relative_error) == list(scores[:4])
