@@ -30,7 +30,7 @@ from .running.figure_run import run_figures
 from .running.parent_run import Command
 from .running.repeat import repeat
 from .running.search import run_search
-from .running.single import run_single
+from .running.single import check_single, run_single
 from .running.sweep import run_sweep
 from .scaffold import new_project
 from .tracking import ui
@@ -67,6 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with interrupts.handled_by(interrupts.interrupt), warnings.catch_warnings():
             warnings.filterwarnings("ignore", EMPTY_SLICES)  # a fit's summary says so, once
+            warnings.showwarning = _show_warning
             return _dispatch(argv)
     except KeyboardInterrupt as stop:
         kept = getattr(stop, "__notes__", ["no fit had been saved yet"])[-1]
@@ -77,6 +78,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print(f"ntdlab: {without_passwords(reason(error))}", file=sys.stderr)
         return 1
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    print(f"ntdlab: warning: {message}", file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -158,8 +163,13 @@ def _sync(results: Path) -> bool:
 def _run(args: argparse.Namespace, results: Path) -> bool:
     """Run the fit, sweep, search, figure or repeat that the words describe."""
     composer, words = Composer(args.config_dir, args.config_name), args.words
+    typed = {key_of(word): word for word in words}
+    if "repeat" in typed:
+        if args.multirun or args.cfg:
+            raise ValueError("a repeat takes neither -m nor --cfg; its run has a config.yaml")
+        return repeat(str(parse(typed["repeat"]).value()), _command(words, composer, results))
     composed = composer.hydra_config(words)
-    hydra, typed = composed.hydra, {key_of(word): word for word in words}
+    hydra = composed.hydra
     several = args.multirun or MULTIRUN in words or hydra.mode == RunMode.MULTIRUN
     if args.cfg == "hydra":
         print(OmegaConf.to_yaml(hydra), end="")
@@ -179,25 +189,23 @@ def _run(args: argparse.Namespace, results: Path) -> bool:
         shown = _first_values(composer, words) if several else as_settings(composer.config(words))
         print(yaml.safe_dump(shown, sort_keys=False, allow_unicode=True), end="")
         return True
-    if "repeat" in typed:
-        project = composer.config([typed["project"]] if "project" in typed else []).project
-        command = Command(words, composer, Tracker.connect(results, project))
-        return repeat(str(parse(typed["repeat"]).value()), command)
     if (is_search(hydra) or hydra.sweeper.params) and hydra.mode != RunMode.RUN:
         raise ValueError("the sweeper's settings are for a sweep or a search: add -m")
     if composed.get("experiment"):
-        project = composer.config([typed["project"]] if "project" in typed else []).project
-        run_figures(Command(words, composer, Tracker.connect(results, project)))
+        run_figures(_command(words, composer, results))
         return True
     config = composer.config(words)
-    if config.redraw or config.quick:
-        raise ValueError("quick and redraw are for figures: add experiment=NAME")
-    if any(key.startswith(("hydra.launcher", "hydra/launcher")) for key in typed):
-        raise ValueError("one fit runs in this process; add -m to give it to the launcher")
+    check_single(config, words)
     data = config.dataset.prepare(config.model.unfold)
     command = Command(words, composer, Tracker.connect(results, config.project))
     run_single(config, data, name_for(config, words), command)
     return True
+
+
+def _command(words: Sequence[str], composer: Composer, results: Path) -> Command:
+    """Return a command whose other settings are not known yet, connected to its project."""
+    project = composer.settings([word for word in words if key_of(word) == "project"])["project"]
+    return Command(words, composer, Tracker.connect(results, str(project)))
 
 
 def _first_values(composer: Composer, words: Sequence[str]) -> dict[str, Any]:

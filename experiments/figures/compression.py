@@ -140,21 +140,34 @@ def claims(tables: Tables) -> list[Claim]:
             for (name, ratio), row in errors.iterrows()
         )
 
-    def everywhere(better: pd.Series, what: str) -> dict[str, bool]:
-        return {
-            f"{DATA[name]}: {what} at every ratio ({own.sum()} of {len(own)})": own.all()
-            for name, own in better.groupby("data")
-        }
+    def at_each_ratio(better: pd.Series) -> dict[str, bool]:
+        return {f"{DATA[name]} at {ratio:g} to 1": held for (name, ratio), held in better.items()}
 
-    fewer = (components.ntd < components.ntf) & (errors.ntd <= errors.ntf)
+    def cp_rank(name: str, error: float) -> float:
+        curve = fits[(fits.data == name) & (fits.model == "ntf")].sort_values("relative_error")
+        return float(np.interp(error, curve.relative_error, curve.components))
+
+    needed = pd.Series(
+        [cp_rank(name, error) for (name, _), error in errors.ntd.items()], errors.index
+    )
+    source = "Kim & Choi, section 2.3: stated with a citation, and no number."
     found = [
         Claim(
-            "Tucker compresses better than CP, with fewer component vectors",
-            "Kim & Choi, section 2.3: stated with a citation, and no number.",
+            "Tucker compresses better than CP",
+            source,
             listed("ntd", "ntf"),
-            choices,
-            everywhere(errors.ntd < errors.ntf, "less error")
-            | everywhere(fewer, "no more error from fewer vectors in every mode"),
+            f"{choices} A check holds where Tucker has less error.",
+            at_each_ratio(errors.ntd < errors.ntf),
+        ),
+        Claim(
+            "Tucker needs fewer component vectors in each mode than CP",
+            source,
+            "\n".join(
+                f"{DATA[name]} at {ratio:g} to 1: Tucker {components.ntd[name, ratio]:.1f}, CP {rank:.1f}"
+                for (name, ratio), rank in needed.items()
+            ),
+            "We set Tucker's largest rank against the rank at which CP has the same error.",
+            at_each_ratio(components.ntd.round(6) < needed.round(6)),
         ),
         Claim(
             "Tucker at rank 100 compresses a 1000³ tensor from 4 GB to 5.2 MB",
@@ -175,7 +188,7 @@ def claims(tables: Tables) -> list[Claim]:
             "Richardson proposes it as a future direction, with no numbers.",
             listed(new, old),
             choices + splines * (new == "structured"),
-            everywhere(errors[new] < errors[old], "less error"),
+            at_each_ratio(errors[new] < errors[old]),
             "addition",
         )
         for new, old in EXTENDS.items()

@@ -71,9 +71,10 @@ def _fit(study: Study, densities: Iterable[float], main: bool) -> list[tuple[dic
     def command(density: float, method: str, seed: int) -> str:
         role, _, how = method.partition("_")
         words = f"loss={settings.loss}" if how else algorithm(settings)
+        limit = limits.get(how or "paper", limits.fast)
         name = f"{labels(settings)[method]}, {'main ' * main}density {density:g}, seed {seed}"
         return (
-            f"{noisy_faces(density, seed)} {words} max_iter={limits[how or 'paper']} "
+            f"{noisy_faces(density, seed)} {words} max_iter={limit} "
             f"model={settings.baseline if role == 'nmf' else settings.model} "
             + "dataset.missing_values=[0,1] " * (how == "missing")
             + named(name, pictures=main and seed == 0)

@@ -73,14 +73,28 @@ def _config(composer: Composer, words: Sequence[str], base: Any = None) -> Confi
     return config
 
 
-def _variant(experiment: Mapping[str, Any], quick: bool, composer: Composer) -> str:
-    """Return the settings in which a figure differs from its file, or ``""``."""
+def _original(experiment: Mapping[str, Any], quick: bool, composer: Composer) -> dict | None:
+    """Return the settings in the file of the figure that ``experiment`` is a run of."""
     names, module = composer.options("experiment"), _module_name(experiment)
     candidates = [experiment["name"]] if experiment["name"] in names else names
     files = (composer.config([f"experiment={n}", f"quick={quick}"]).experiment for n in candidates)
-    original = next((file for file in files if _module_name(file) == module), None)
+    return next((file for file in files if _module_name(file) == module), None)
+
+
+def up_to_date(settings: Mapping[str, Any], composer: Composer) -> dict[str, Any]:
+    """Return a run's settings with those that its figure has gained, and without those it lost."""
+    then = settings["experiment"]
+    now = _original(then, settings["quick"], composer) or then
+    if lost := [key for key in then if key not in (*now, *_NOT_SETTINGS)]:
+        print(f"The figure no longer has {', '.join(lost)}, so that is left out.")
+    return {**settings, "experiment": now | {k: v for k, v in then.items() if k not in lost}}
+
+
+def _variant(experiment: Mapping[str, Any], quick: bool, composer: Composer) -> str:
+    """Return the settings in which a figure differs from its file, or ``""``."""
+    original = _original(experiment, quick, composer)
     if original is None:
-        return f"module={module}"
+        return f"module={_module_name(experiment)}"
     usual, given = flattened(original), flattened(experiment)
     ignored = (*_NOT_SETTINGS, *original.get("locations", ()))
     # A setting that the figure gained after the run is no change; a missing part of one is.
@@ -150,12 +164,12 @@ def _redraw(config: Config, command: Command) -> None:
         stored, experiment = Stored(folder, run_id), read_settings(folder)["experiment"]
         typed = tags.get("command", f"ntdlab repeat={run_id}")
         publication = _publication(experiment, stored.quick, typed, command)
-        newer = {key: value for key, value in config.experiment.items() if key not in experiment}
-        stored.settings = OmegaConf.merge(literal(newer), stored.settings)
+        now = up_to_date(read_settings(folder), command.composer)["experiment"]
+        stored.settings = OmegaConf.create(literal(now))
         try:
             pictures = publication.publish(stored, run_id).pictures
         except (KeyError, AttributeError) as error:
-            if not newer and "command" in tags:
+            if now.keys() == experiment.keys():
                 raise
             root = tracker.results / "variants" / f"{name}-{run_id[:8]}"
             pictures = replace(publication, root=root).restore(stored, folder)

@@ -1,6 +1,7 @@
 """``repeat=RUN_ID``: a fit, a sweep, a search or a figure again, with any changes typed."""
 
 import json
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,10 +15,10 @@ from ..config.words import key_of, label
 from ..tracking.provenance import code_tags
 from ..tracking.runs import read_settings
 from ..tracking.user_code import source_files
-from .figure_run import figure_targets, run_figures
+from .figure_run import figure_targets, run_figures, up_to_date
 from .parent_run import Command
 from .search import run_search
-from .single import run_single
+from .single import check_single, run_single
 from .sweep import run_sweep
 
 
@@ -33,6 +34,9 @@ def repeat(run_id: str, command: Command) -> bool:
         config_dir = Path(tags["config_dir"]) if "config_dir" in tags else None
         composer = Composer(config_dir, tags.get("config_name", "config"))
     changes = [word for word in command.words if key_of(word) != "repeat"]
+    sweeping = [word for word in changes if re.match(r"hydra.sweeper|sweep$", key_of(word))]
+    if sweeping and "search" not in settings:
+        raise ValueError(f"{sweeping[0]} does not apply to a repeat, whose jobs are settled")
     if not any(key_of(word) == "project" for word in changes):
         command = replace(command, tracker=command.tracker.of_project(settings["project"]))
     command = replace(command, composer=composer)
@@ -45,9 +49,10 @@ def repeat(run_id: str, command: Command) -> bool:
         return run_search(command, words, entries[0]["config"])
     if settings.get("experiment"):
         _notice_changes(tags, figure_targets(settings["experiment"]))
-        run_figures(command, settings | {"resume": False})
+        run_figures(command, up_to_date(settings, composer) | {"resume": False})
         return True
     config = composer.config(changes, settings)
+    check_single(config, changes)
     _notice_changes(tags, targets(composer.config([], settings)))
     data = config.dataset.prepare(config.model.unfold)
     same_data = not any(word.startswith(("dataset", "model=")) for word in changes)

@@ -1,5 +1,6 @@
 """A command that is one fit."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -7,12 +8,21 @@ from ntdlab.storage.labels import unlabel
 from ntdlab.storage.sparse_input import is_sparse
 
 from ..config.schema import Config, as_settings, targets
+from ..config.words import key_of
 from ..datasets import Data
 from ..tracking.runs import Run, shown
 from ..tracking.user_code import source_files
 from .diagnostics import VERDICTS
 from .fitting import fit_into
 from .parent_run import Command
+
+
+def check_single(config: Config, words: Sequence[str]) -> None:
+    """Refuse what a single fit would ignore."""
+    if config.redraw or config.quick:
+        raise ValueError("quick and redraw are for figures: add experiment=NAME")
+    if any(key_of(word).startswith(("hydra.launcher", "hydra/launcher")) for word in words):
+        raise ValueError("one fit runs in this process; add -m to give it to the launcher")
 
 
 def run_single(config: Config, data: Data, name: str, command: Command) -> None:
