@@ -163,7 +163,8 @@ def claims(tables: Tables) -> list[Claim]:
             "Tucker needs fewer component vectors in each mode than CP",
             source,
             "\n".join(
-                f"{DATA[name]} at {ratio:g} to 1: Tucker {components.ntd[name, ratio]:.1f}, CP {rank:.1f}"
+                f"{DATA[name]} at {ratio:g} to 1: Tucker {components.ntd[name, ratio]:.1f}, "
+                f"CP {rank:.1f}"
                 for (name, ratio), rank in needed.items()
             ),
             "We set Tucker's largest rank against the rank at which CP has the same error.",
