@@ -13,9 +13,10 @@ from .tables import labelled
 if TYPE_CHECKING:
     import pandas as pd
 
-PSEUDO_SHARE = 0.1
-"""Added to every label's share, in units of the mean share. Factors hold exact zeros, against which
-the rarest label would otherwise stand out infinitely. Our choice."""
+
+PSEUDO_COUNT = 0.1
+"""In units of the mean share of a label. Our choice, on pbmc3k: at 0.5 and above, genes that are in
+every cell still led one programme."""
 
 
 def amounts(fit: Decomposition, mode: int) -> "pd.DataFrame":
@@ -47,11 +48,11 @@ def amounts(fit: Decomposition, mode: int) -> "pd.DataFrame":
 
 
 def distinctive(fit: Decomposition, mode: int, n: int) -> "pd.DataFrame":
-    """Return, by component, the ``n`` labels of greatest ``p log(p / q) - p + q`` with ``p > q``.
+    """Return, by component, the ``n`` labels of greatest ``(p + e) / (q + e)`` above 1.
 
-    ``p`` is the label's share of the component, and ``q`` its greatest share of any other. That is
-    the Poisson divergence of Dey, Hsiao & Stephens (PLoS Genetics 13, 2017). A label that is large
-    everywhere, as a ribosomal gene is, scores nothing.
+    ``p`` is the label's share of the component, and ``q`` its greatest share of any other: the
+    least fold change. A label that is large everywhere, as a ribosomal gene is, scores little. The
+    pseudo-count ``e`` keeps rare labels from standing out by chance.
     """
     import pandas as pd
 
@@ -65,9 +66,9 @@ def distinctive(fit: Decomposition, mode: int, n: int) -> "pd.DataFrame":
 
 
 def _distinctiveness(totals: Array) -> Array:
-    shares = totals / totals.sum(axis=0).clip(1e-300) + PSEUDO_SHARE / len(totals)
+    shares = totals / totals.sum(axis=0).clip(1e-300) + PSEUDO_COUNT / len(totals)
     if shares.shape[1] == 1:
         return totals
     second, first = np.sort(shares, axis=1)[:, -2:].T[:, :, None]
     rival = np.where(shares == first, second, first)
-    return np.where(shares > rival, shares * np.log(shares / rival) - shares + rival, 0)
+    return np.log(shares / rival)

@@ -48,7 +48,7 @@ def from_fits(search: Evidence, values: list[list[int]]) -> Verdict:
     best: Any = walk(start, values, better)
     path.finish(best)
     if not search.has_floor:
-        doubt = verdict.doubt or "more than noise is left at every rank"
+        doubt = verdict.doubt or "more than noise is left at this rank"
         return Verdict(best, doubt, (start, *verdict.rivals))
     last = [gains.get((_moved(best, n, -1, values), best), np.inf) for n in range(len(best))]
     following = [gains.get((best, _moved(best, n, 1, values)), 0) for n in range(len(best))]
