@@ -158,6 +158,15 @@ def test_leverage_is_the_diagonal_of_the_hat_matrix(rng):
     assert found.plot().axes[0].texts[0].get_text() == "7"
 
 
+@pytest.mark.parametrize(  # indexing a sparse tensor compiles for several seconds
+    "case",
+    [
+        "masked",
+        "on disk",
+        *(pytest.param(c, marks=pytest.mark.slow) for c in ("sparse masked", "listed")),
+    ],
+    indirect=True,
+)
 def test_split_half_fits_the_halves_apart(case):
     x, given, mask, absent, weights = case
     found = ntdlab.split_half(given, "ntf", 3, mode=1, mask=mask, absent=absent, max_iter=10, tol=0)

@@ -134,7 +134,8 @@ class _Search:
         judge = Curvature(self.path) if method == "curvature" else self._held_out(judged=True)
         for stage in [self.given] if self.given else map(self._up_to, DEFAULT_TOPS):
             verdict = judge.choose(stage, self.limits)
-            if not verdict.doubt or (method == "holdout" and entries(verdict.rank).max() < 8):
+            is_inside = entries(verdict.rank).max() + PATIENCE < entries(stage[-1]).max()
+            if not verdict.doubt or (method == "holdout" and is_inside):
                 break
         return judge, verdict
 

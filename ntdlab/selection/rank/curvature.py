@@ -17,6 +17,8 @@ STRAIGHT = np.radians(5)
 KNEE = 1.4
 """On a log scale, a rank is a knee if it gains this many times more than any later one. Our choice,
 from real spectra, whose gains wander by about a third between ranks that mean nothing."""
+TELLING = 0.25
+"""A later knee casts doubt if it lowers the log loss by this much. Our choice."""
 UNCONVERGED = 2e-3
 """Losses within this share of each other are as close as the solver's stopping rule brings them."""
 
@@ -46,7 +48,8 @@ class Curvature:
             *sorted(knees, key=knees.__getitem__, reverse=True),
             *neighbours(ranks[best], ranks),
         )
-        if later := [rank for rank in knees if ranks.index(rank) > best]:
+        after = zip(ranks[best + 1 :], log_gains(self.path, ranks)[best:], strict=True)
+        if later := [rank for rank, gain in after if rank in knees and gain > TELLING]:
             doubt = f"no clear knee: smaller components follow, up to rank {later[-1]}"
             return Verdict(ranks[best], doubt, (later[-1], *rivals))
         if drops[best - 1] > max(SHARP * drops[best:].max(), UNCONVERGED):

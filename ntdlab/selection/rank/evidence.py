@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from ..matching import component_sets, least_match, match
+from ..matching import least_match
 from .curvature import SHARP, log_gains, log_knees
 from .held_out import PATIENCE, HeldOut
 from .likelihood import HIDDEN, Likelihood
 from .noise_edge import Spectrum
-from .path import ALL_BUT_EXACT, EXACT, NEARLY_EXACT, RankPath
-from .ranks import MOST_CANDIDATES, Rank, Verdict, entries, neighbours
+from .path import ALL_BUT_EXACT, NEARLY_EXACT, RankPath
+from .ranks import MOST_CANDIDATES, Rank, Verdict, entries, neighbours, positions
+from .second_opinions import against_spectrum, less_nuisance
 
 FIRST_TOP = 10
 """With no floor in sight, the path ends at this many ranks if it has passed a sharp knee."""
@@ -37,10 +38,10 @@ DECISIVE = 8.0
 no wrong knee in our data had more than 4."""
 FEW_CELLS = 6.0
 """A gain that rests on fewer cells may be the fit of an outlier; a lone one gives 1."""
-FLAT = 0.93
-"""The cosine with a constant above which a column is flat; uniform random draws have 0.87."""
-LONE, MANY_SLICES = 0.98, 10
-"""A unit column with an entry this large serves one slice alone, if it has that many to serve."""
+PLAIN_KNEE, WANDER = 2.0, 1.1
+"""The path may end past a knee this sharp, unless its last gains have grown by more than this."""
+NOTABLE = 0.25
+"""A fit that improves by this share of the next rank's gain may change what that rank gains."""
 
 
 class Evidence:
@@ -77,8 +78,10 @@ class Evidence:
                 break
             self._finish(unsure[0], tried)
         self.evidence = {b: self.gain(a, b) for a, b in pairwise(tried)}
-        verdict = self._against_outliers(self._less_nuisance(verdict, tried), tried)
-        return self._against_spectrum(verdict, spectrum, tried) if spectrum else verdict
+        if self.has_floor:
+            verdict = less_nuisance(self.path, verdict, tried)
+        verdict = self._against_outliers(verdict, tried)
+        return against_spectrum(self.path, verdict, spectrum, tried) if spectrum else verdict
 
     def gain(self, smaller: Rank, larger: Rank) -> float:
         """Return the likelihood's evidence for the ``larger`` rank."""
@@ -116,7 +119,8 @@ class Evidence:
     def _is_past_knee(self, tried: list[Rank]) -> bool:
         """Gains that grow again are the sign of a floor ahead."""
         gains, knees = log_gains(self.path, tried), log_knees(self.path, tried)
-        return max(knees.values(), default=0) > 2 and gains[-2:].sum() < gains[-4:-2].sum() * 1.1
+        is_fading = gains[-2:].sum() < WANDER * gains[-4:-2].sum()
+        return is_fading and max(knees.values(), default=0) > PLAIN_KNEE
 
     def _most_likely(self, tried: list[Rank]) -> Rank:
         best = tried[0]
@@ -143,14 +147,13 @@ class Evidence:
             self.has_floor = False
         if not self.has_floor:
             return self._read_knees(tried, knees, best)
-        rests_on = [*tried[:at][-1:], best][::-1]
         after, before = tried[at + 1 : at + 2], tried[:at][-1:]
         rivals = (*after, *reversed(knees), *before)
-        if self.path.is_exact(best):
+        if not at and positions(tried)[0] > 1:
+            doubt = "it is the smallest rank tried, and a smaller one may do"
+        elif self.path.is_exact(best):
             is_near = any(self.path.fits[rank].relative_error < NEARLY_EXACT for rank in before)
             doubt, rivals = ALL_BUT_EXACT if is_near else "", tuple(before)
-        elif not at and entries(best).max() > 1:
-            doubt = "it is the smallest rank tried, and a smaller one may do"
         elif self.likelihood.could_hide(self.path.fits[best], last):
             doubt = HIDDEN
         elif is_arbitrary:
@@ -159,7 +162,7 @@ class Evidence:
             doubt = "the next component is at the edge of the noise"
         else:
             doubt = ""
-        return Verdict(best, doubt, rivals), rests_on
+        return Verdict(best, doubt, rivals), [best, *before]
 
     def _read_knees(
         self, tried: list[Rank], knees: dict[Rank, float], likeliest: Rank
@@ -185,25 +188,8 @@ class Evidence:
         before, after = self.path.fits[rank], self.path.finish(rank)
         for larger in tried[tried.index(rank) + 1 :][:1]:
             lead = before.loss - self.path.fits[larger].loss
-            if before.loss - after.loss > lead / 4 and not self.path.is_exact(rank):
+            if before.loss - after.loss > NOTABLE * lead and not self.path.is_exact(rank):
                 self.path.grow(larger, after)
-
-    def _less_nuisance(self, verdict: Verdict, tried: list[Rank]) -> Verdict:
-        """Step back from a last component that is a baseline or an outlier, unlike the others."""
-        at, fit = tried.index(verdict.rank), self.path.fits[verdict.rank]
-        if not (at and fit.model.is_cp and self.has_floor) or self.path.is_exact(tried[at]):
-            return verdict
-        (columns,), (fewer,) = component_sets(fit), component_sets(self.path.fits[tried[at - 1]])
-        is_new = ~np.isin(np.arange(len(fit.core)), match(fewer, columns).order)
-        units = [a / np.linalg.norm(a, axis=0).clip(1e-300) for a in columns.values()]
-        flat = np.all([a.sum(0) > FLAT * len(a) ** 0.5 for a in units], axis=0)
-        lone = np.any([(a.max(0) > LONE) & (len(a) >= MANY_SLICES) for a in units], axis=0)
-        kinds = {"a flat baseline, such as the noise's mean": flat, "one odd slice": lone}
-        for kind, flags in kinds.items():
-            if np.array_equal(flags, is_new):
-                doubt = f"rank {verdict.rank} adds only {kind}"
-                return Verdict(tried[at - 1], doubt, (verdict.rank,))
-        return verdict
 
     def _against_outliers(self, verdict: Verdict, tried: list[Rank]) -> Verdict:
         """Let held-out cells decide if some of the chosen components each fit only a few cells."""
@@ -222,26 +208,3 @@ class Evidence:
             return Verdict(tried[0], doubt, (best,))
         doubt = f"{narrow} of the components of rank {verdict.rank} fit only a few cells each"
         return Verdict(best, doubt, (*hidden.losses, *verdict.rivals))
-
-    def _against_spectrum(self, verdict: Verdict, spectrum: Spectrum, tried: list[Rank]) -> Verdict:
-        """No model has a lower rank than its unfoldings; that of a matrix is seldom higher."""
-        count = max(spectrum.ranks)
-        counted = next((rank for rank in tried if entries(rank).max() == count), None)
-        is_matrix = len(spectrum.ranks) == 1
-        if counted is None or counted == verdict.rank:
-            return verdict
-        doubt = f"the likelihood favours {verdict.rank}, and {count} singular values pass the noise"
-        if is_matrix and tried.index(counted) < tried.index(verdict.rank):
-            if reaches(self.path.finish(counted).relative_error, spectrum):
-                return Verdict(counted, doubt, (verdict.rank,))
-        elif tried.index(counted) < tried.index(verdict.rank):
-            return verdict
-        return Verdict(verdict.rank, verdict.doubt or doubt, (counted, *verdict.rivals))
-
-
-def reaches(error: float, spectrum: Spectrum) -> bool:
-    """Whether a nonnegative fit with this error is as good as the signed one, give or take.
-
-    The allowances, a tenth of the error and 1% of the data, are for slow convergence.
-    """
-    return error < max(1.1 * spectrum.error, spectrum.error + 100 * EXACT)

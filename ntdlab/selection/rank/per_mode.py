@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ...algebra.arrays import Array
-from .evidence import NEAR, Evidence, reaches
+from .evidence import NEAR, Evidence
 from .likelihood import HIDDEN
 from .noise_edge import Spectrum
 from .ranks import Rank, Verdict, entries, walk
+from .second_opinions import reaches
 
 
 def from_spectrum(search: Evidence, spectrum: Spectrum, values: list[list[int]]) -> Verdict | None:
