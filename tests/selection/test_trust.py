@@ -144,7 +144,7 @@ def test_new_samples_are_scored_against_the_fitted_ones(rng, scale):
     assert sorted(new.outliers) == ["s57", "s58"]
     assert new.table.leverage.idxmax() == "s57"
     assert abs(new.table.z.median()) < 1
-    left = nnls(fit.factors[1], x[58] * scale)[1] / 200**0.5
+    left = scale * nnls(fit.factors[1] / fit.factors[1].max(), x[58])[1] / 200**0.5
     assert new.table.rmse["s58"] == pytest.approx(left, rel=1e-3)
 
 
