@@ -41,5 +41,8 @@ def draw_convergence(
         ax.fill_between(at, low, high, color=PALETTE[place], alpha=0.2, linewidth=0)
         ax.plot(at, middle, _DASHES[cycle % 4], color=PALETTE[place], label=plain(label))
     ax.set(xscale="log", xlabel=CLOCKS[clock], ylabel="relative error")
+    ax.xaxis.set_major_formatter("{x:g}")
+    if ax.dataLim.x1 > 4 * ax.dataLim.x0:  # Labels on the minor ticks would run into each other.
+        ax.xaxis.set_minor_formatter("")
     if ax.dataLim.y1 > 20 * ax.dataLim.y0 > 0:
         ax.set_yscale("log")

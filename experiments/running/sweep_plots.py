@@ -44,7 +44,7 @@ def against_setting(
                     label=plain(_label(others, values)),
                 )
             if not numeric:
-                ax.set_xticks(range(len(names)), [plain(name, 16) for name in names])
+                ax.set_xticks(range(len(names)), [plain(name or "none", 16) for name in names])
                 ax.tick_params(axis="x", labelrotation=30 * (len(names) > 2))
             elif (numbers % 1 == 0).all():
                 ax.locator_params(axis="x", integer=True)
