@@ -90,6 +90,14 @@ class Composer:
         """Return the choices for a config group."""
         return self.loader.get_group_options(group)
 
+    def files(self) -> list[Path]:
+        """Return the user's config files, apart from those of sweeps and figures."""
+        if self.config_dir is None:
+            return []
+        groups = sorted(self.groups - {"hydra", "sweep", "experiment"})
+        folders = [self.config_dir, *(self.config_dir / group for group in groups)]
+        return [file for folder in folders for file in sorted(folder.glob("*.yaml"))]
+
     def hydra_config(self, words: Sequence[str]) -> DictConfig:
         """Return Hydra's own composition: the groups, and the settings under ``hydra``."""
         chosen = []

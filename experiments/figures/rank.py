@@ -13,6 +13,7 @@ from ntdlab.plots import PALETTE, figure, style
 
 from ..running.study import Stored, Study
 from .claims import Claim, Tables
+from .paper import method, named
 
 TITLE = "Richardson: selecting the rank"
 
@@ -69,10 +70,13 @@ def run(study: Study) -> dict[str, Any]:
     settings, curves = study.settings, []
     for name, case in settings.cases.items():
         model = "ntd" if name == "basin" else "ntf"
-        command = f"dataset={name} model={model} max_iter={settings.max_iter}"
-        curve = scan(study.data(command).x, model, case.top, max_iter=settings.max_iter)
+        command = f"dataset={name} model={model} {method(settings)} max_iter={settings.max_iter}"
+        options = study.options(command)
+        shared = {key: options[key] for key in ("loss", "solver", "max_iter")}
+        curve = scan(study.data(command).x, model, case.top, **shared)
         chosen = picks(curve)[0]
-        study.fit(f"{command} model.rank={f'[{chosen},null,null]' if model == 'ntd' else chosen}")
+        rank = f"[{chosen},null,null]" if model == "ntd" else chosen
+        study.fit(f"{command} model.rank={rank} {named(CASES.get(name, name), pictures=True)}")
         curves.append(curve.assign(data=name, planted=case.planted or np.nan))
     return {"curves": pd.concat(curves)}
 

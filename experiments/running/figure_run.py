@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 from omegaconf import OmegaConf
 
 from ..config.compose import Composer
@@ -45,9 +46,11 @@ def run_figures(command: Command, base: dict[str, Any] | None = None) -> None:
     print("`ntdlab ui` prints a link that lists the figures first.")
 
 
-def figure_targets(experiment: Mapping[str, Any]) -> list[str]:
-    """Return the names of a figure's module and of the classes that its settings name."""
-    return [_module_name(experiment), *nested_targets(experiment)]
+def figure_targets(experiment: Mapping[str, Any], composer: Composer) -> list[str]:
+    """Return the names of a figure's module, and of all that its fits could choose."""
+    choices = (yaml.safe_load(file.read_bytes()) for file in composer.files())
+    named = (name for settings in (experiment, *choices) for name in nested_targets(settings))
+    return [_module_name(experiment), *named]
 
 
 def _module_name(experiment: Mapping[str, Any]) -> str:
@@ -127,11 +130,12 @@ def _run_figure(config: Config, command: Command) -> None:
         _redraw(config, command)
         return
     publication = _publication(experiment, config.quick, command.tags["command"], command)
-    files = source_files(figure_targets(experiment))
+    files = source_files(figure_targets(experiment, command.composer))
     settings = {"experiment": experiment, "quick": config.quick, "project": config.project}
     texts = [value for value in flattened(experiment).values() if isinstance(value, str)]
-    inputs = [Path(text).read_bytes() for text in texts if os.path.isfile(text)]  # noqa: PTH113
-    identity = digest(settings, code_tags(files)["code_hash"], *inputs)
+    inputs = [Path(text) for text in texts if os.path.isfile(text)]  # noqa: PTH113
+    inputs += [Path(publication.module.__file__), *command.composer.files()]
+    identity = digest(settings, code_tags(files)["code_hash"], *map(Path.read_bytes, inputs))
     name, variant = publication.name, publication.variant
     tags = {"figure": name, "quick": str(config.quick), "variant": variant or "none"}
     title = name + " quick" * config.quick + f" variant: {variant}" * bool(variant)

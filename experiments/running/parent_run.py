@@ -168,6 +168,7 @@ class ParentRun:
             if run.status != "FINISHED" or digest(run.name, run.tags["fingerprint"]) != key:
                 self.worker.set_aside(run)
         if self.run.status != "RUNNING":
+            self.run.tags |= {"error": ""} if self.run.error else {}
             self.run.status, self.run.error = "RUNNING", ""
             self.run.write()
             self.tracker.set_status(self.run.run_id, "RUNNING")

@@ -48,7 +48,7 @@ def repeat(run_id: str, command: Command) -> bool:
         words = _merged(settings["search"], [*changes, "resume=false"])
         return run_search(command, words, entries[0]["config"])
     if settings.get("experiment"):
-        _notice_changes(tags, figure_targets(settings["experiment"]))
+        _notice_changes(tags, figure_targets(settings["experiment"], composer))
         run_figures(command, up_to_date(settings, composer) | {"resume": False})
         return True
     config = composer.config(changes, settings)

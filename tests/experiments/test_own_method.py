@@ -143,6 +143,9 @@ def test_the_figure_is_judged_resumed_and_kept_apart_from_its_variants(project):
     runs = load_runs()
     assert runs.groupby("variant").size().to_dict() == {"none": 10, "seeds=1": 4}
     assert set(runs.figure) == {"comparison"} and set(runs["model.name"]) == {"ntf"}
+    edit("mine/dataset/peaks.yaml", "noise: 0.01", "noise: 0.02")
+    assert "already done" not in project(f"{figure} experiment.seeds=1")
+    assert len(load_runs()) == len(runs) + 4
 
 
 @pytest.mark.slow
