@@ -26,6 +26,7 @@ frozen: []       # frozen=[0,core]
 l1: {}           # l1.0=0.1 l1.core=0.1
 l2: {}
 constraints: {}  # constraints.0=simplex, or constraints.0={kind:simplex,axis:1}
+penalties: {}    # penalties.0={kind:my_module.MyPenalty,strength:0.1}
 scaling: null
 
 # Where to fit; by default in this process

@@ -1,11 +1,12 @@
 """From settings, which are plain text and numbers, to the arguments of `ntdlab.decompose`."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ntdlab
-from ntdlab.regularizers import CONSTRAINTS
+from ntdlab.regularizers import CONSTRAINTS, PENALTIES
 
 from .schema import Component, Config, Initializer
 from .targets import built, located
@@ -24,7 +25,8 @@ def decompose_options(config: Config) -> dict[str, Any]:
         "solver": chosen(config.solver),
         "init": _start(config.initializer),
         "absent": config.dataset.absent,
-        "constraints": _by_block(config.constraints, _constraint),
+        "constraints": _by_block(config.constraints, partial(_regularizer, CONSTRAINTS)),
+        "penalties": _by_block(config.penalties, partial(_regularizer, PENALTIES)),
         "l1": _by_block(config.l1, float),
         "l2": _by_block(config.l2, float),
         "frozen": tuple(map(_block, frozen)),
@@ -67,15 +69,15 @@ def _by_block(settings: Any, build: Any) -> Any:
     return {_block(key): build(value) for key, value in settings.items()} or None
 
 
-def _constraint(spec: Any) -> Any:
+def _regularizer(built_in: Mapping[str, type], spec: Any) -> Any:
     """Build ``simplex``, ``{kind: simplex, axis: 1}`` or ``{kind: my_module.MyConstraint}``."""
     options = dict(spec) if isinstance(spec, Mapping) else {"kind": spec}
     kind = str(options.pop("kind", ""))
-    known = {name.lower(): built_in for name, built_in in CONSTRAINTS.items()}
-    constraint: Any = located(kind) if "." in kind else known.get(kind.lower().replace("_", ""))
-    if constraint is None:
-        raise ValueError(f"a constraint's kind is one of {', '.join(known)}, not {kind!r}")
-    return constraint(**{k: tuple(v) if isinstance(v, list) else v for k, v in options.items()})
+    known = {name.lower(): each for name, each in built_in.items()}
+    found = located(kind) if "." in kind else known.get(kind.lower().replace("_", ""))
+    if found is None:
+        raise ValueError(f"the kind is one of {', '.join(known)} or module.Class, not {kind!r}")
+    return found(**{k: tuple(v) if isinstance(v, list) else v for k, v in options.items()})
 
 
 def _structure(spec: Mapping[str, str]) -> Any:

@@ -28,7 +28,7 @@ from .words import key_of, label, list_items, names_a_file, parse
 
 MULTIRUN = "hydra.mode=MULTIRUN"
 """Stands for ``-m`` among a command's words."""
-_KIND_KEYS = {"constraints": "kind", "metrics": "_target_"}
+_KIND_KEYS = {"constraints": "kind", "penalties": "kind", "metrics": "_target_"}
 """``constraints.0=simplex constraints.0.axis=1`` names a kind and then refines it."""
 
 

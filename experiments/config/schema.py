@@ -99,6 +99,7 @@ class Config:
     l1: Any
     l2: Any
     constraints: Any
+    penalties: Any
     scaling: Any
     device: str | None
     dask: Dask
@@ -169,8 +170,9 @@ def as_settings(config: Config) -> dict[str, Any]:
 
 def targets(config: Config) -> list[str]:
     """Return the dotted names of all the classes and functions that the settings call for."""
-    constraints = config.constraints if isinstance(config.constraints, Mapping) else {}
-    named = [*config.metrics.values(), config.constraints, *constraints.values()]
+    named = list(config.metrics.values())
+    for by_block in config.constraints, config.penalties:
+        named += by_block.values() if isinstance(by_block, Mapping) else [by_block]
     named += [kind.get("kind") for kind in named if isinstance(kind, Mapping)]
     found = [name for name in named if isinstance(name, str) and "." in name]
     return [*found, *nested_targets(as_settings(config))]

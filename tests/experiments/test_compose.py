@@ -17,6 +17,7 @@ from ntdlab.experiments.reporting.tables import write_table
 from ntdlab.experiments.running.launchers import Launcher
 
 import ntdlab
+from ntdlab.regularizers import L2
 
 
 @pytest.fixture(scope="module")
@@ -60,14 +61,16 @@ def test_a_mistake_gets_one_line(bare_lab, command, message):
 
 def test_every_option_of_the_library_is_reachable(composer):
     options = {*decompose_options(composer.config([])), "mask", "progress", "callback"}
-    assert options == set(inspect.signature(ntdlab.decompose).parameters) - {"x", "model", "rank"}
+    elsewhere = {"x", "model", "rank", "layer"}  # A layer is chosen as the file is read.
+    assert options == set(inspect.signature(ntdlab.decompose).parameters) - elsewhere
     assert set(inspect.signature(ntdlab.read).parameters) <= {f.name for f in fields(File)}
 
 
 def test_blocks_and_constraints_become_the_library_s_own(composer):
     command = (
         "constraints.0=simplex constraints.0.axis=1 constraints.core={kind:box,upper:2} "
-        "constraints.1=unit_norm l1.2=0.5 l2={core:1} frozen=[1,core] loss=itakura-saito"
+        "constraints.1=unit_norm l1.2=0.5 l2={core:1} frozen=[1,core] loss=itakura-saito "
+        "penalties.1=l2 penalties.1.strength=3"
     )
     options = decompose_options(composer.config(command.split()))
     assert options["constraints"] == {
@@ -76,6 +79,7 @@ def test_blocks_and_constraints_become_the_library_s_own(composer):
         "core": ntdlab.Box(upper=2),
     }
     assert (options["l1"], options["l2"]) == ({2: 0.5}, {"core": 1.0})
+    assert options["penalties"] == {1: L2(3)}
     assert (options["frozen"], options["loss"]) == ((1, "core"), 0.0)
 
 
