@@ -20,6 +20,8 @@ max_seconds: null
 tol: null
 stop: loss
 momentum: null
+rotation: auto   # null, or the modes whose factors are sparse, such as [0]
+prior: auto      # for missing cells; null gives the plain minimum
 allow_negative: false
 progress: null
 frozen: []       # frozen=[0,core]

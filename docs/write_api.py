@@ -10,7 +10,7 @@ from textwrap import fill
 from typing import Any
 
 MODULES = ["ntdlab"] + [
-    f"ntdlab.{name}" for name in ("selection", "plots", "io", "datasets", "experiments")
+    f"ntdlab.{name}" for name in ("selection", "plots", "io", "datasets", "testing", "experiments")
 ]
 HEADER = "# API reference\n\n`make api` writes this page from the docstrings."
 

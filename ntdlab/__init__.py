@@ -42,6 +42,7 @@ _HOMES = {
     "psnr": "metrics",
     "sparseness": "metrics",
     "select_rank": "selection",
+    "ambiguity": "selection",
     "stability": "selection",
     "core_consistency": "selection",
     "slice_residuals": "selection",

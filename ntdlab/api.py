@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Any
 
 from .algebra.arrays import Key
-from .checks.arguments import choice
+from .checks.arguments import as_mode, choice
 from .driver.job import Job, Step
 from .driver.mode_names import numbered, numbered_keys
 from .driver.notices import warn_about
@@ -19,7 +19,7 @@ from .models import Dictionary, ModelFamily, Templates, build_model
 from .models.scaling import Scaling
 from .regularizers import Constraint, Penalty
 from .solvers import Solver
-from .storage.labels import Labelled, is_from, layer_of
+from .storage.labels import Labelled, Mode, is_from, layer_of
 from .storage.observations import as_array, as_data, precision
 
 
@@ -43,6 +43,8 @@ def decompose(
     scaling: Scaling | None = None,
     structure: Mapping[Any, Dictionary | Templates] | None = None,
     core_rank: int | None = None,
+    rotation: str | int | Sequence[int | str] | None = "auto",
+    prior: str | None = "auto",
     allow_negative: bool = False,
     momentum: bool | None = None,
     max_iter: int | None = None,
@@ -83,6 +85,10 @@ def decompose(
         scaling: Where the result keeps its scale; by default, where the solver leaves it.
         structure: A `Dictionary` or `Templates` by mode, which that mode's factor is made from.
         core_rank: The inner rank of the ``"triple"`` core; by default, that which halves its size.
+        rotation: Where several fits have the same loss, the default solver takes the sparsest.
+            Name the modes whose factors are the sparse ones, or give None to leave it as found.
+        prior: With missing cells, the default solver learns a prior on the blocks, which keeps the
+            gaps sane and fades with the noise. None gives the plain minimum of the loss.
         allow_negative: Fit even data whose negative cells hold over a quarter of its magnitude.
         momentum: Extrapolate between iterations; on by default for auto and bcd.
         max_iter: The solver's limit: 2,000 by default, and 10,000 for the slower methods.
@@ -104,14 +110,26 @@ def decompose(
         KeyboardInterrupt: On Ctrl-C, with the best fit so far as its ``fit`` attribute.
     """
     began = perf_counter()
-    options = Options(
-        *(loss, solver, momentum, allow_negative, max_iter, tol, stop, max_seconds),
-        *(restarts, seed, progress, callback),
-    )
     absent = choice(absent, "absent", ("zero", "missing"))
     if layer is not None and not (isinstance(x, Labelled) or is_from(x, "anndata", "AnnData")):
         raise TypeError(f"layer= chooses a layer of an AnnData, but got {type(x).__name__}")
     x, modes = as_array(layer_of(x, layer))
+    options = Options(
+        loss=loss,
+        solver=solver,
+        rotation=_modes_to_rotate(rotation, modes),
+        prior=prior,
+        momentum=momentum,
+        allow_negative=allow_negative,
+        max_iter=max_iter,
+        tol=tol,
+        stop=stop,
+        max_seconds=max_seconds,
+        restarts=restarts,
+        seed=seed,
+        progress=progress,
+        callback=callback,
+    )
     by_mode = init, constraints, penalties, l1, l2, scaling, structure
     init, constraints, penalties, l1, l2, scaling, structure = (numbered(a, modes) for a in by_mode)
     frozen = numbered_keys(frozen, modes)
@@ -133,7 +151,14 @@ def decompose(
 
     rescale = bool(objective.scalable) and options.loss_function.degree is not None
     data = as_data(x, modes, mask, absent, rescale)
-    fit = Job(data, shaped, objective, init, options, began).run()
+    fit = Job(data, shaped, objective, init, options, began, bool(components)).run()
     fit = fit._named(components, atoms, layer)
     warn_about(fit, options.method)
     return fit
+
+
+def _modes_to_rotate(rotation: Any, modes: tuple[Mode, ...]) -> str | list[int] | None:
+    if rotation is None or (isinstance(rotation, str) and rotation == "auto"):
+        return rotation
+    listed = numbered_keys(rotation if isinstance(rotation, list | tuple) else [rotation], modes)
+    return [as_mode(mode, len(modes), "a mode of rotation") for mode in listed]

@@ -32,12 +32,15 @@ class _Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     n_components: Any = 2
     _: KW_ONLY
     theta: float = 0.0
-    loss: str | float = "ls"
-    solver: str = "auto"
-    init: str = "auto"
+    loss: Any = "ls"
+    solver: Any = "auto"
+    init: Any = "auto"
     constraints: Any = None
+    penalties: Any = None
     l1: Any = None
     l2: Any = None
+    rotation: Any = "auto"
+    prior: str | None = "auto"
     absent: str = "zero"
     allow_negative: bool = False
     max_iter: int | None = None
@@ -164,8 +167,7 @@ class NMF(_Decomposition):
         n_components: The rank.
         theta: The smoothing; above 0 the model is the non-smooth one, with sparser blocks.
         random_state: The seed, a ``RandomState``, or None for NumPy's global one.
-        loss, solver, init, constraints, l1, l2, absent, allow_negative, max_iter, tol, restarts:
-            As in `decompose`. Block 0 holds the samples' coefficients.
+        the others: As in `decompose`. Block 0 holds the samples' coefficients.
 
     Attributes:
         fit_: The `Fit`, with its components in order of size and their scale in mode 0.

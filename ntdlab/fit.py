@@ -8,6 +8,7 @@ from .checks.extras import import_extra
 from .models import ModelFamily
 from .result import meaning
 from .result.decomposition import Decomposition
+from .result.intervals import interval
 from .result.tables import labelled_like
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ class Fit(Decomposition):
         mode = self.mode_number(mode)
         rows = transform(self, x, mode, mask)
         return labelled_like(rows, x, self.modes, mode, self.component_names.get(mode))
+
+    def interval(self, cells: Any, level: float = 0.9) -> tuple[Array, Array]:
+        """Return ``(lower, upper)`` for a new measurement of these cells, given as to `predict`."""
+        return interval(self, cells, level)
 
     def amounts(self, mode: int | str) -> "pd.DataFrame":
         """Return each slice's total by component, in the data's units, whatever the scale."""

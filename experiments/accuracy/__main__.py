@@ -10,10 +10,16 @@ from typing import Any
 import pandas as pd
 
 from ..benchmarks import report
-from . import holdouts, minima, ranks
+from . import components, gaps, holdouts, minima, ranks
 from .suite import Settings, Suite
 
-SUITES: dict[str, Suite] = {"minima": minima.run, "ranks": ranks.run, "holdouts": holdouts.run}
+SUITES: dict[str, Suite] = {
+    "minima": minima.run,
+    "components": components.run,
+    "ranks": ranks.run,
+    "gaps": gaps.run,
+    "holdouts": holdouts.run,
+}
 """Each suite's table goes between the page's markers of the same name."""
 PAGE = Path("docs/accuracy.md")
 

@@ -17,15 +17,18 @@ from .race import Plan
 from .rows import ROWS
 from .scoring import independent_loss
 
+LEAST: dict[str, Any] = {"prior": None, "rotation": None}
+"""These two give up a little of the loss on purpose, for answers that `make accuracy` scores."""
+
 
 def quality(plan: Plan, small: bool = True) -> Iterator[Measurement]:
-    """Our loss over the peer's, with every setting of both at its default."""
+    """Our loss over the peer's, with every other setting of both at its default."""
     for row in ROWS.values():
         for name, x, rank in [] if row.same_steps else plan.cases(row):
             size, (middling, largest) = inputs.megabytes(x), _quality_limits(x)
             if (size <= middling) != small or size > largest:
                 continue
-            fit = ntdlab.decompose(x, row.model, rank, loss=row.loss, progress=False)
+            fit = ntdlab.decompose(x, row.model, rank, loss=row.loss, progress=False, **LEAST)
             ours = independent_loss(x, fit.core, fit.factors, row.loss)
             task = {"rank": rank, "loss": row.loss, "budget": None, "start": ""}
             for peer in (peer for peer in row.peers if name not in peer.spared):

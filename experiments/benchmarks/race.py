@@ -116,6 +116,7 @@ def _chase(row: Row, x: Any, rank: Any, seed: int, goals: list[Record]) -> pd.Da
     repeats it undisturbed for the times. Goals beyond the default stop are tried again without it.
     """
     call = partial(ntdlab.decompose, x, row.model, rank, loss=row.loss, seed=seed, progress=False)
+    call = partial(call, prior=None)  # with gaps, the race is to the plain minimum, like the peers'
     call(max_iter=2)
     patience = 1 + 2 * max(goal["peer_seconds"] for goal in goals)
     for tol in (None, 0):

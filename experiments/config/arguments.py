@@ -11,7 +11,7 @@ from ntdlab.regularizers import CONSTRAINTS, PENALTIES
 from .schema import Component, Config, Initializer
 from .targets import built, located
 
-_AS_THEY_ARE = "seed restarts max_iter max_seconds tol stop momentum allow_negative"
+_AS_THEY_ARE = "seed restarts max_iter max_seconds tol stop momentum rotation prior allow_negative"
 
 
 def decompose_options(config: Config) -> dict[str, Any]:

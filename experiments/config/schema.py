@@ -93,13 +93,15 @@ class Config:
     tol: float | None
     stop: str
     momentum: bool | None
+    rotation: Any
+    prior: str | None
     allow_negative: bool
     progress: bool | None
     frozen: Any
     l1: Any
     l2: Any
-    constraints: Any
     penalties: Any
+    constraints: Any
     scaling: Any
     device: str | None
     dask: Dask

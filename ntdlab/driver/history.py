@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from math import inf, isnan, nan
+from math import inf, nan
 from time import perf_counter
 from typing import Any
 
@@ -21,6 +21,7 @@ class StartRecord:
     """What one start has done so far.
 
     Attributes:
+        rows: Its history, as if it were the only start.
         best: The point of least real loss, in any stage.
         stages: For each stage begun, its name, iterations, seconds and note.
     """
@@ -52,9 +53,15 @@ class Recorder:
     def best_start(self) -> StartRecord:
         return min(self.starts, key=lambda start: start.loss)
 
+    @property
+    def seconds(self) -> float:
+        """The time since the user's call began."""
+        return perf_counter() - self.began
+
     def run(self, attempt: Attempt, stages: list[Stage]) -> None:
         """Take one start through its stages."""
         self.starts.append(start := StartRecord(attempt, len(self.starts)))
+        attempt.needs_prior = any(stage.learns_prior for stage in stages)
         for stage in stages:
             began, before, note = perf_counter(), len(start.rows), stage.note
             try:
@@ -65,10 +72,10 @@ class Recorder:
         assert attempt.outcome is not None
         start.best, start.is_finished = attempt.outcome.best, True
 
-    def plan(self, starts: list[StartRecord]) -> Plan:
-        """Return the stages of these starts, summed; the notes are those of the best."""
+    def plan(self) -> Plan:
+        """Return the stages of all the starts, summed; the notes are those of the best."""
         totals: dict[tuple[str, int], StageRecord] = {}
-        for start in sorted(starts, key=lambda start: start.loss):
+        for start in sorted(self.starts, key=lambda start: start.loss):
             names = [stage.name for stage in start.stages]
             for n, stage in enumerate(start.stages):
                 place = stage.name, names[:n].count(stage.name)
@@ -85,21 +92,22 @@ class Recorder:
                 event = next(events)
             except StopIteration as end:
                 return end.value
-            if event.blocks and not isnan(event.score.loss) and event.score.loss <= start.loss:
+            if event.blocks and (event.replaces or event.score.loss <= start.loss):
                 start.best = Iterate(event.blocks, event.score)
             loss, error = start.best.score if start.best else (nan, event.score.relative_error)
             row = Row(
                 len(start.rows) + 1,
                 event.phase or stage.phase,
-                perf_counter() - self.began,
+                self.seconds,
                 self._in_user_units(loss),
                 error,
                 self._in_user_units(event.score.loss),
-                start.restart,
+                0,
             )
             start.rows.append(row)
             if start.restart and (best := self.best_start.best):
                 loss, error = self._in_user_units(best.score.loss), best.score.relative_error
-                row = row._replace(iteration=len(self.rows) + 1, loss=loss, relative_error=error)
+                row = row._replace(loss=loss, relative_error=error)
+                row = row._replace(iteration=len(self.rows) + 1, restart=start.restart)
             self.rows.append(row)
             self._watch(row)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.arrays import Key, other_axes
+from ..algebra.arrays import Blocks, Key, other_axes
 from ..checks.arguments import number
 from ..models import Model
 from ..models.network import Bond
@@ -45,6 +45,17 @@ class Objective:
     scalable: list[Key]
     frozen: tuple[Key, ...]
     scaling: Scaling | None
+
+    def rescaled(self, model: Model, moment: str, blocks: Blocks) -> Blocks:
+        """Return ``blocks`` in the `scaling`, if that applies at this ``"sweep"`` or ``"end"``."""
+        if self.scaling is None or self.scaling.when not in (moment, "sweep"):
+            return blocks
+        return self.scaling.rescale(model, blocks, [*self.asked, *self.frozen])
+
+    def settings(self) -> dict[str, Any]:
+        """Return what a fit's settings keep of this."""
+        scale = {"scale": [self.scaling.norm, self.scaling.carrier]} if self.scaling else {}
+        return {"frozen": list(self.frozen), **scale}
 
 
 def asked_terms(

@@ -23,6 +23,8 @@ class Options:
 
     loss: Any = "ls"
     solver: Any = "auto"
+    rotation: Any = "auto"
+    prior: Any = "auto"
     momentum: Any = None
     allow_negative: bool = False
     max_iter: Any = None
@@ -42,6 +44,7 @@ class Options:
             )
 
         fill("solver", lambda value, _: value.lower() if isinstance(value, str) else value, "auto")
+        fill("prior", choice, None, ["auto"])
         fill("stop", choice, "loss", DEFAULT_TOL)
         fill("momentum", flag, self.method.extrapolates)
         fill("allow_negative", flag, False)

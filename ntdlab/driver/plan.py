@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,8 @@ from ..solvers import Auto, Solver
 from ..solvers.loop import Loop
 from ..storage.dense import Dense
 from ..storage.observations import Observations
-from . import repair
-from .stages import Attempt, Stage, call_start, solve, take_given
+from . import common_part, repair, rotation
+from .stages import Attempt, Stage, as_start, call_start, solve, solve_with_prior, take_given
 
 # These were tuned on the faces, Indian Pines, the flights and the tuning half of `make accuracy`.
 SAMPLE_PER_RANK, SAMPLE_SHARE = 50, 1 / 16
@@ -52,35 +53,83 @@ def data_stages(data: Observations, model: Model, loss: Loss, solver: Solver) ->
     return [name for name, applies in wanted.items() if applies and name not in solver.without]
 
 
-def choose_stages(problem: Problem, loop: Loop, init: str | Start | Blocks) -> list[Stage]:
+class Wants(NamedTuple):
+    """What the call asks of the default solver, beyond a low loss.
+
+    Attributes:
+        keeps_components: Whether they have names, so that none may be merged or replaced.
+    """
+
+    prior: bool
+    rotation: str | list[int] | None
+    keeps_components: bool
+
+
+def choose_stages(
+    problem: Problem, loop: Loop, init: str | Start | Blocks, wants: Wants
+) -> list[Stage]:
     """Return the stages of one start. Any solver but the default gets nothing but its start."""
-    solver, degree = loop.solver, problem.loss.degree
-    # Below KL's degree the troughs of the data rule the loss, and least squares ignores them.
-    by_squares = degree is None or degree >= 1 or not _can_overfactor(problem.model)
+    solver = loop.solver
     if isinstance(init, dict):
         stages = [Stage("given", partial(take_given, init))]
     elif init == "auto" and isinstance(solver, Auto):
-        stages = _default_start(problem, solver, by_squares)
+        stages = _default_start(problem, solver, _suits_least_squares(problem))
     else:
         start = NAMED[init] if isinstance(init, str) else init
-        stages = [Stage(start_name(start), partial(call_start, start))]
+        stages = [Stage(start_name(init), partial(call_start, start))]
     if not isinstance(solver, Auto):
         return [*stages, Stage(SOLVE, solve, SOLVE, repr(solver).strip("'"))]
-    stages.append(Stage(SOLVE, solve, SOLVE, ", ".join(solver.methods(problem, loop.momentum))))
-    if loop.tol and loop.max_iter and repair.wider_model(problem):
-        stages += [Stage("repair", repair.repair, "repair")] * ("repair" not in solver.without)
-        if init == "auto" and problem.pass_work < CHEAP_SWEEP and "restart" not in solver.without:
-            # What misled the first start may be least squares, or the lack of it.
-            starts = (_default_start(problem, solver, way) for way in (not by_squares, by_squares))
-            rest = [stage for stage in stages if stage.phase != "init"]
-            restart = partial(repair.restart, [start + rest for start in starts])
-            stages.append(Stage("restart", restart, "restart"))
+
+    if not (wants.prior and isinstance(init, dict) and init.keys() >= problem.free.keys()):
+        minimising = _minimising(problem, loop, solver, may_restart=init == "auto")
+        stages += minimising[: 1 if wants.keeps_components else None]
+    if wants.prior:
+        stages = [
+            Stage("plain fit" if s.name == SOLVE else s.name, partial(as_start, s), note=s.note)
+            for s in stages
+        ]
+        stages.append(Stage(SOLVE, solve_with_prior, SOLVE, "variational Bayes", learns_prior=True))
+    if loop.tol and loop.max_iter and (bonds := rotation.rotatable(problem, wants.rotation)):
+        if (
+            common_part.may_hide_one(problem)
+            and not (wants.prior or wants.keeps_components)
+            and "common part" not in solver.without
+        ):
+            stages.append(Stage("common part", common_part.common_part, "rotation"))
+        stages.append(Stage("rotation", partial(rotation.rotate, bonds), "rotation"))
     return stages
 
 
-def start_name(start: Start) -> str:
+def start_name(init: str | Start | Blocks) -> str:
     """Return what the plan and the settings call a start."""
-    return getattr(start, "__name__", None) or repr(start)
+    if isinstance(init, str | dict):
+        return init if isinstance(init, str) else "given"
+    return getattr(init, "__name__", None) or repr(init)
+
+
+def _minimising(problem: Problem, loop: Loop, solver: Auto, may_restart: bool) -> list[Stage]:
+    """Return the solver's own stage, and those that look for a lower minimum after it."""
+    stages = [Stage(SOLVE, solve, SOLVE, ", ".join(solver.methods(problem, loop.momentum)))]
+    if not (loop.tol and loop.max_iter and repair.wider_model(problem)):
+        return stages
+    if "repair" not in solver.without:
+        stages.append(Stage("repair", repair.repair, "repair"))
+    if may_restart and problem.pass_work < CHEAP_SWEEP and "restart" not in solver.without:
+        same = stages.copy()
+
+        def plan(number: int) -> list[Stage]:
+            # What misled the first start may be least squares, or the lack of it; so take turns.
+            by_squares = _suits_least_squares(problem) == bool(number % 2)
+            return _default_start(problem, solver, by_squares) + same
+
+        stages.append(Stage("restart", partial(repair.restart, plan), "restart"))
+    return stages
+
+
+def _suits_least_squares(problem: Problem) -> bool:
+    """Below KL's degree the data's troughs rule the loss, and least squares ignores them."""
+    degree = problem.loss.degree
+    return degree is None or degree >= 1 or not _can_overfactor(problem.model)
 
 
 def _default_start(problem: Problem, solver: Auto, by_squares: bool) -> list[Stage]:

@@ -5,7 +5,7 @@ either the rank is low or a component was lost. Merging back to the rank tells w
 is kept only if the real loss falls.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from itertools import islice
 
 import numpy as np
@@ -19,7 +19,7 @@ from ..models.scaling import Scaling
 from ..problem import Problem
 from ..problem.curvature import slice_curvatures
 from ..solvers.loop import Event
-from ..solvers.stopping import RelativeDecrease
+from ..solvers.stopping import RelativeDecrease, out_of_reach
 from ..solvers.sweeps import Iterate
 from .stages import Attempt, Stage
 
@@ -77,8 +77,8 @@ def repair(attempt: Attempt) -> Generator[Event, None, str]:
     return f"lowered the loss {repairs} time{'s' * (repairs > 1)}" if repairs else "no change"
 
 
-def restart(plans: list[list[Stage]], attempt: Attempt) -> Generator[Event, None, str]:
-    """Run each of ``plans`` afresh in turn, while the fit is in doubt and no two starts agree.
+def restart(plan: Callable[[int], list[Stage]], attempt: Attempt) -> Generator[Event, None, str]:
+    """Run the stages ``plan(n)`` afresh, while the fit is in doubt and no two starts agree.
 
     It is in doubt if its residual is more than noise, or the loss is not known to be convex.
     """
@@ -89,7 +89,7 @@ def restart(plans: list[list[Stage]], attempt: Attempt) -> Generator[Event, None
         if attempt.outcome.status == "max_iter":
             break
         fresh = Attempt(attempt.problem, attempt.loop, attempt.rng)
-        for stage in plans[tried % len(plans)]:
+        for stage in plan(tried):
             yield from stage.run(fresh)
         assert fresh.outcome is not None
         old, new = attempt.outcome.best.score.loss, fresh.outcome.best.score.loss
@@ -113,13 +113,11 @@ def _chase(
     On the real problem, the first such iterate is returned at once.
     """
     best, losses = None, []
-    for done, iterate in enumerate(islice(iterates, SWEEPS), 1):
+    for iterate in islice(iterates, SWEEPS):
         best = iterate if best is None or iterate.score.loss <= best.score.loss else best
         losses.append(loss := best.score.loss)
         yield Event(*iterate) if is_real else Event()
-        if is_real and loss < goal:
-            break
-        if done > 3 and (losses[-4] - loss) / 3 * (SWEEPS - done) < loss - goal:
+        if (is_real and loss < goal) or out_of_reach(losses, goal, SWEEPS):
             break
     return best if best and best.score.loss < goal else None
 

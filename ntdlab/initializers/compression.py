@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from math import inf, prod
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..problem import Problem
 from ..problem.contractions import compressed
@@ -20,8 +20,8 @@ COMPRESSED_TOL = 2e-3
 """Twice the default ``tol``. These three were tuned on the faces and Indian Pines."""
 
 
-def stoppable(steps: Generator[None, None, T]) -> Generator[Event, None, T]:
-    """Yield an `Event` for each step of a computation, and return its result."""
+def stoppable(steps: Generator[Any, None, T]) -> Generator[Event, None, T]:
+    """Yield an empty `Event` for each step of a computation, and return its result."""
     while True:
         try:
             next(steps)

@@ -61,14 +61,20 @@ def slice_norms(block: Array, axis: int, norm: str = "l2") -> Array:
     return peak * (unit.sum(others) if norm == "l1" else np.sqrt((unit * unit).sum(others)))
 
 
-def sort_components(model: Model, blocks: Blocks, kept: Collection[Key] = ()) -> Blocks:
-    """Return the same model with components by decreasing size, bar those of ``kept`` blocks."""
-    blocks = dict(blocks)
+def sort_components(
+    model: Model, blocks: Blocks, kept: Collection[Key] = (), like: Blocks | None = None
+) -> Blocks:
+    """Return the same model with components by decreasing size, bar those of ``kept`` blocks.
+
+    With ``like``, the sizes are those there, and ``blocks`` may lack blocks or broadcast to them.
+    """
+    blocks, like = dict(blocks), like or blocks
     for bond in model.bonds:
         if any(key in kept for key, _ in bond):
             continue
-        order = np.argsort(-_log_sizes(blocks, bond), kind="stable")
-        blocks.update({key: blocks[key].take(order, axis) for key, axis in bond})
+        order = np.argsort(-_log_sizes(like, bond), kind="stable")
+        ends = [(k, axis) for k, axis in bond if k in blocks and blocks[k].shape[axis] > 1]
+        blocks.update({key: blocks[key].take(order, axis) for key, axis in ends})
     return blocks
 
 

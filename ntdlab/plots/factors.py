@@ -57,7 +57,8 @@ def plot_fit(fit: Decomposition) -> Figure:
         _draw_core(ax, _sizes(normal) if weighted else normal.core, fit.modes[0].name)
         _name_ticks(ax.xaxis if weighted else ax.yaxis, fit.component_names.get(0))
     _draw_convergence(next(axes), fit)
-    heading = (plain(line, 25 * columns + 45) for line in str(fit).splitlines()[:2])
+    lines = filter(None, [*str(fit).splitlines()[:2], fit.describe_ambiguity()])
+    heading = (plain(line, 30 * columns + 65) for line in lines)
     page.suptitle("\n".join(heading))
     return page
 

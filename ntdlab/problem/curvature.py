@@ -48,6 +48,10 @@ class Curvature:
         """
         if self.problem.has_exact_quadratic(key):
             return self.problem.quadratic(blocks, key).gram
+        return self.approximate(blocks, key, denominator)
+
+    def approximate(self, blocks: Blocks, key: Key, denominator: Array) -> Scaled:
+        """Return the model above, even where there is an exact operator."""
         gram = self._weighted_gram(blocks, key)
         along = gram(blocks[key])
         known = (along > 0) & (denominator > 0)

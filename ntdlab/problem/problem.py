@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from functools import cached_property, partial
 from math import prod, sqrt
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from ..algebra.threads import borrow_blas_threads
 from ..checks.memory import require_memory
 from ..losses import Loss
 from ..models import Model
-from ..regularizers import Terms, Traits
+from ..regularizers import Penalty, Terms, Traits
 from ..storage.entries import Entries, SliceGroup
 from ..storage.observations import Storage
 from ..storage.summary import Summary
@@ -96,6 +97,14 @@ class Problem:
         }
         return Problem(**own | changes)
 
+    def with_penalty(self, key: Key, penalty: Penalty) -> "Problem":
+        """Return this problem with one more smooth penalty; the two share their passes."""
+        terms, _ = self.free[key], (self.passes, self.crosses)  # made now, so that they are shared
+        problem = copy(self)
+        problem.free = self.free | {key: terms.with_penalty(penalty)}
+        problem._penalised = self._penalised | {key: problem.free[key]}
+        return problem
+
     def traits(self, key: Key) -> Traits:
         """Return what may be assumed of this block's constraint and penalties."""
         return self.free[key].traits(self.shapes[key])
@@ -124,6 +133,8 @@ class Problem:
 
     def has_exact_quadratic(self, key: Key) -> bool:
         """Whether this block's `quadratic` is the loss itself."""
+        if self.free[key].smooth:
+            return False
         if self.is_frobenius or self._weighted:
             return True
         return self.loss.is_squared_error and self.affords_row_grams(key)
@@ -150,7 +161,10 @@ class Problem:
     def descent_work(self, key: Key) -> float:
         """About how many multiplications one round of coordinate descent on this block is worth."""
         shape = self.model.shapes[key]
-        return prod(shape) * (shape[-1] if len(shape) < 3 else 3 * sum(shape))
+        coupled = list(shape[-1:] if len(shape) < 3 else shape)
+        if key == self.model.owner[key] == "core":  # its slices along a whole mode are separate
+            coupled = [size for n, size in enumerate(shape) if n in self.model.parts]
+        return prod(shape) * sum(coupled) * (3 if len(coupled) > 1 else 1)
 
     def require_memory(self, job: str, advice: str) -> None:
         """Refuse a problem whose passes, blocks and Gram matrices cannot fit in memory."""
@@ -179,7 +193,7 @@ class Problem:
         is the multiplicative update. The second includes the gradient of any l1 and l2 penalties.
         """
         if self.is_frobenius or self._weighted:
-            quadratic = self.quadratic(blocks, key)
+            quadratic = self._exact_quadratic(blocks, key)
             numerator, denominator = quadratic.cross, quadratic.gram(blocks[key])
         else:
             parts = self.parts(blocks)
@@ -190,6 +204,9 @@ class Problem:
                 denominator = np.maximum(denominator + background * everywhere, 0)
         if terms := self._penalised.get(key):
             denominator = denominator + terms.l1 + terms.l2 * blocks[key]
+            if terms.smooth:
+                pull, push = terms.smooth.gradient(blocks[key])
+                numerator, denominator = numerator + pull, denominator + push
         return numerator, denominator
 
     def quadratic(self, blocks: Blocks, key: Key) -> Quadratic:
@@ -204,22 +221,25 @@ class Problem:
                 "problem.gradient serves every loss"
             )
         if self.has_exact_quadratic(key):
-            others = _others(blocks, key)
-            return self._memo(("quadratic", key), others, partial(self._exact, blocks, key))
+            return self._exact_quadratic(blocks, key)
         parts, terms, gram = self.parts(blocks), self.free[key], self.gram(blocks, key)
         (cross,) = self._contract(blocks, parts, key, self._imputed, stale=key != self._first)
         if rest := 1 - self._imputed.background:
             cross = cross + rest * gram(blocks[key])
         return Quadratic(cross, gram, terms.l1, terms.l2)
 
-    def _exact(self, blocks: Blocks, key: Key) -> Quadratic:
+    def _exact_quadratic(self, blocks: Blocks, key: Key) -> Quadratic:
+        others = _others(blocks, key)
+        return self._memo(("quadratic", key), others, partial(self._pose, blocks, key))
+
+    def _pose(self, blocks: Blocks, key: Key) -> Quadratic:
         parts, name = self.parts(blocks), self.model.owner[key]
         part, terms = self.model.parts[name], self.free[key]
         if self.is_frobenius or self._weighted:
             cross = part.pull_back(blocks, key, self.crosses.cross(parts, name))
         else:
             cross = self._contract(blocks, parts, key, self._gradient)[0]
-        gram = self.gram(blocks, key) if self.is_frobenius else self.row_grams(blocks, key)
+        gram = self.gram(blocks, key) if self.is_frobenius else self._row_grams(blocks, key)
         return Quadratic(cross, gram, terms.l1, terms.l2)
 
     def gram(self, blocks: Blocks, key: Key) -> Kronecker:
@@ -228,15 +248,33 @@ class Problem:
         outer = self.model.network.gram(self.parts(blocks), name, self._memo)
         return self.model.parts[name].gram(blocks, key, outer)
 
-    def row_grams(self, blocks: Blocks, key: Key) -> RowGrams:
-        """Return ``L* diag(w c) L``, with c the loss's curvature, for a block that has rows."""
-        parts, network = self.parts(blocks), self.model.network
-        if self._weighted:
-            matrices = self._weighted.row_grams(parts, key)
+    def row_grams(self, blocks: Blocks, key: Key, design: Blocks | None = None) -> RowGrams:
+        """Return ``L* diag(w c) L`` for a block that has rows, with any smooth penalty's Hessian.
+
+        ``c`` is the loss's curvature at ``blocks``. ``L`` is made from ``design``, if that is
+        given.
+        """
+        axis = self.model.network.mode_axis
+        if design is None and self.is_frobenius:
+            shared = self.gram(blocks, key).row_matrix(axis)
+            grams = RowGrams(np.repeat(shared[None], self.shapes[key][axis], axis=0), axis)
+        elif design is None and self._weighted:
+            grams = self._exact_quadratic(blocks, key).gram
         else:
-            matrices = self.passes.row_grams(parts, int(key), self.request("curvature"))
+            grams = self._row_grams(blocks, key, design)
+        if smooth := self.free[key].smooth:
+            return RowGrams(grams.matrices + smooth.row_hessians(axis), axis)
+        return grams
+
+    def _row_grams(self, blocks: Blocks, key: Key, design: Blocks | None = None) -> RowGrams:
+        parts, network = self.parts(blocks), self.model.network
+        others = parts if design is None else self.model.assemble(design)
+        if self._weighted:
+            matrices = self._weighted.row_grams(others, key)
+        else:
+            matrices = self.passes.row_grams(parts, int(key), self.request("curvature"), others)
         if self.loss.is_squared_error and self.storage.background:
-            shared = network.gram(parts, key, self._memo).row_matrix(network.mode_axis)
+            shared = network.gram(others, key, self._memo).row_matrix(network.mode_axis)
             matrices += self.storage.background * shared
         outer: Any = RowGrams(matrices, network.mode_axis)
         grams: Any = self.model.parts[key].gram(blocks, key, outer)
@@ -259,7 +297,7 @@ class Problem:
         """Return the score. Unweighted least squares needs no pass unless it is nearly exact."""
         squares = -1.0
         if not direct and (self.is_frobenius or self._is_posed(blocks)):
-            block, quadratic = blocks[self._last], self.quadratic(blocks, self._last)
+            block, quadratic = blocks[self._last], self._exact_quadratic(blocks, self._last)
             gain = (block * (quadratic.gram(block) - 2 * quadratic.cross)).sum(dtype=float)
             squares = max(self.summary.squares + float(gain), 0.0)
             loss = squares / 2

@@ -79,5 +79,8 @@ class Penalty(Regularizer):
     The step need not keep the block nonnegative; the solver sees to that, and to any constraint.
     """
 
+    is_smooth = False
+    """Whether it has the further methods of a `Gaussian`, which then stand in for `prox`."""
+
     def traits(self, shape: Shape) -> Traits:
         return Traits(separable_axes=separable_axes(lambda block: self.prox(block, 1.0), shape))

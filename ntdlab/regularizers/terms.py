@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,12 @@ class Terms:
     @cached_property
     def proximal_penalties(self) -> tuple[Penalty, ...]:
         """The penalties that are known only by their value and their proximal step."""
-        return tuple(penalty for penalty in self.penalties if penalty.entrywise is None)
+        return tuple(p for p in self.penalties if not (p.entrywise or p.is_smooth))
+
+    @cached_property
+    def smooth(self) -> Any:
+        """The `Gaussian` among the penalties, if there is one."""
+        return next((penalty for penalty in self.penalties if penalty.is_smooth), None)
 
     @cached_property
     def bounds(self) -> tuple[float, float] | None:
@@ -98,6 +104,12 @@ class Terms:
         if np.shape(metric) == point.shape:
             moved = self.constraint.project_weighted(point, metric)
         return np.asarray(self.constraint.project(point) if moved is None else moved, point.dtype)
+
+    def with_penalty(self, penalty: Penalty) -> "Terms":
+        """Return these terms and one more smooth penalty, which changes no trait."""
+        terms = Terms(self.constraint, (*self.penalties, penalty))
+        object.__setattr__(terms, "_traits", self._traits)
+        return terms
 
     def in_units(self, block_unit: float, loss_unit: float) -> "Terms":
         """Return the terms of ``B / block_unit`` in an objective divided by ``loss_unit``."""

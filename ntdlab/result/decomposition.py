@@ -1,7 +1,7 @@
 """A fit's data, and what follows from it without solving, saving or drawing."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,8 +12,11 @@ from ..checks.memory import require_memory
 from ..checks.modes import block_key, mode_number
 from ..losses import Loss
 from ..models import Dictionary, Model
+from ..models.ambiguity import turning_angles
+from ..models.freedom import EQUAL, freedoms
 from ..models.scaling import Scaling, sort_components
 from ..regularizers import Terms
+from ..solvers.prior import Prior
 from ..storage.labels import Mode, aligned, is_from, layer_of, unlabel
 from ..storage.matching import with_labels_of
 from ..storage.observations import as_mask
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 EMPTY_SLICES = "Slices with no observed cell are not modelled"
+DETERMINED = 5.0
+"""A component that can turn by fewer degrees keeps a cosine of 0.996, and so reads the same."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +51,7 @@ class Decomposition:
         loss_function: The `Loss` that was minimised.
         plan: The stages that ran, with their iterations and seconds.
         added: By block, the constraints that ntdlab added to those in `terms`.
+        prior: The `Prior` that was learned for the missing cells, if any. `loss` leaves it out.
         starts: With several restarts, the fit that each one reached. They are not saved.
         component_names: By mode, the names that a labelled start gave its components.
         atom_names: By mode, the names of a labelled `Dictionary`'s columns.
@@ -65,6 +71,7 @@ class Decomposition:
     loss_function: Loss
     plan: Plan = field(default_factory=Plan)
     added: dict[Key, Terms] = field(default_factory=dict)
+    prior: Prior | None = None
     starts: tuple[Any, ...] = ()
     component_names: dict[int, Any] = field(default_factory=dict)
     atom_names: dict[int, Any] = field(default_factory=dict)
@@ -181,8 +188,9 @@ class Decomposition:
         carrier = carrier if carrier == "core" else self.model.as_key(carrier, "carrier")
         blocks = Scaling(norm, carrier).rescale(self.model, self.learned, pinned=self.terms)
         settings = self.settings | {"scale": [norm, carrier]}
-        blocks = sort_components(self.model, blocks, self.component_names)
-        return replace(self, learned=blocks, settings=settings)
+        order = partial(sort_components, self.model, kept=self.component_names, like=blocks)
+        prior = self.prior and self.prior.following(self.learned, blocks).mapped(order)
+        return replace(self, learned=order(blocks), prior=prior, settings=settings)
 
     def as_tabled(self) -> Self:
         """Return the model as its tables show it: `normalized`, in the scale last asked for."""
@@ -207,6 +215,34 @@ class Decomposition:
     def mode_number(self, mode: int | str) -> int:
         """Return the number of the mode with this name or number."""
         return mode_number(mode, self.modes)
+
+    @cached_property
+    def turning_angles(self) -> dict[tuple[Key, int], Array]:
+        """By block and axis, how many degrees each component can turn; see `ambiguity`."""
+        pinned = [*self.settings.get("frozen", ())]
+        pinned += [key for key, terms in self.terms.items() if terms.penalties]
+        share = EQUAL * max(self.relative_error, 1e-6) ** 2
+        angles: dict[tuple[Key, int], Array] = {}
+        for bond in freedoms(self.model, pinned):
+            angles.update(zip(bond.ends, turning_angles(bond, self.learned, share), strict=True))
+        return angles
+
+    def describe_ambiguity(self) -> str:
+        """Return a sentence if some components are not determined by the loss, or else nothing."""
+        worst = {}
+        for (key, _), angles in self.turning_angles.items():
+            if isinstance(key, int) and angles.max() >= DETERMINED:
+                worst[self.modes[key].name] = angles.max()
+        if not worst:
+            return ""
+        notes = [stage.note for stage in self.plan if stage.name == "rotation"]
+        chosen = any(note.startswith(("made sparsest", "no sparser")) for note in notes)
+        return (
+            f"The components along {', '.join(worst)} are not determined: some can turn by "
+            f"{max(worst.values()):.0f} degrees at equal loss."
+            + " These are the sparsest."
+            * chosen
+        )
 
     def describe_empty_slices(self) -> str:
         """Return a sentence that names the slices with no observed cell."""
@@ -244,8 +280,12 @@ class Decomposition:
             f"block {key!r}: {terms}, added so that scale cannot hide there"
             for key, terms in self.added.items()
         ]
+        if self.prior:
+            lines.append(f"with {self.prior}")
         if settings.get("ridge"):  # in fits saved in format 1
             lines.append("A light ridge was added, since the missing cells ran away without one.")
+        if doubt := self.describe_ambiguity():
+            lines.append(doubt)
         if self.empty_slices:
             lines.append(self.describe_empty_slices())
         return "\n  ".join(lines)

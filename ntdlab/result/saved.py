@@ -12,7 +12,8 @@ import numpy as np
 
 from ..algebra.arrays import Array
 from ..losses import as_loss
-from ..models import Dictionary, ModelFamily, Templates, assemble_model
+from ..models import Dictionary, Model, ModelFamily, Templates, assemble_model
+from ..solvers.prior import Prior
 from ..storage.labels import Mode
 from . import descriptions
 from .decomposition import Decomposition
@@ -41,6 +42,7 @@ def save(fit: Decomposition, path: str | PathLike[str]) -> None:
         "terms": descriptions.describe_terms(fit.terms),
         "added": descriptions.describe_terms(fit.added),
         "plan": fit.plan,
+        "noise": fit.prior and fit.prior.noise,
         "settings": fit.settings,
         "restart_losses": fit.restart_losses,
     }
@@ -48,6 +50,7 @@ def save(fit: Decomposition, path: str | PathLike[str]) -> None:
         "header": np.frombuffer(json.dumps(header, default=_plain).encode(), np.uint8),
         **{f"block_{key}": block for key, block in fit.learned.items()},
         **part_arrays,
+        **(_prior_arrays(fit.prior) if fit.prior else {}),
         **{f"structure_{mode}": kind.array for mode, kind in model.structure.items()},
         **{f"empty_{mode}": indices for mode, indices in fit.empty_slices.items()},
         **{f"labels_{n}": _pack(m.labels) for n, m in enumerate(fit.modes) if m.labels is not None},
@@ -98,6 +101,7 @@ def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
         "family": None,
         "added": [],
         "plan": [],
+        "noise": None,
     }
 
 
@@ -132,9 +136,25 @@ def _restore(
         "added": descriptions.restore_terms(header["added"]),
         "restart_losses": tuple(header["restart_losses"]),
         "loss_function": descriptions.restore_loss(header["loss"]),
+        "prior": header["noise"] and _restore_prior(header["noise"], arrays, model),
         "plan": Plan(StageRecord(*stage) for stage in header["plan"]),
         **{key: header[key] for key in ("status", "nash_distance", "n_missing", "settings")},
     }
+
+
+def _prior_arrays(prior: Prior) -> dict[str, Array]:
+    return {
+        **{f"prior_{key}": np.array([m, prior.deviations[key]]) for key, m in prior.means.items()},
+        **{f"noise_{mode}": ratios for mode, ratios in enumerate(prior.slice_noise)},
+    }
+
+
+def _restore_prior(noise: float, arrays: dict[str, Array], model: Model) -> Prior:
+    pairs = {key: arrays[f"prior_{key}"] for key in model.shapes if f"prior_{key}" in arrays}
+    means, deviations = ({key: pair[n] for key, pair in pairs.items()} for n in (0, 1))
+    return Prior(
+        noise, means, deviations, tuple(arrays[f"noise_{n}"] for n in range(len(model.shape)))
+    )
 
 
 def _plain(value: Any) -> Any:

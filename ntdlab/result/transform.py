@@ -63,7 +63,10 @@ def transform(fit: Decomposition, x: Any, mode: int, mask: Any) -> Array:
     if mode in (empty := data.empty_slices()):
         unseen = replace(fit, modes=modes, empty_slices={mode: empty[mode]})
         warnings.warn(unseen.describe_empty_slices(), stacklevel=3)
-    return _coefficients(fit, data, mode, terms, rescale).astype(model.dtype, copy=False)
+    rows = _coefficients(fit, data, mode, terms, rescale).astype(model.dtype, copy=False)
+    if mode in empty and terms.clips_at_zero:
+        rows[empty[mode]] = 0
+    return rows
 
 
 def _coefficients(
@@ -73,6 +76,11 @@ def _coefficients(
     units = Units.choose(data, fit.loss_function, frozen, [mode] if rescale else [], [mode])
     frozen = units.working(frozen, float)
     terms = units.terms(mode, terms)
+    if fit.prior and mode in fit.prior.means:
+        prior = fit.prior.mapped(lambda arrays: units.working(arrays, float))
+        terms = terms.with_penalty(
+            replace(prior, noise=prior.noise / units.loss(1.0)).penalty(mode)
+        )
     network, shape = fit.model.network, data.storage.shape
     typical = network.rows(fit.learned[mode]).mean(axis=0, dtype=float)
     cells = 0 if data.is_sparse else prod(shape) // shape[mode]

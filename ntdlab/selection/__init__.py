@@ -10,6 +10,7 @@ from .trust.influence import Leverage, leverage
 from .trust.resampling import Bootstrap, bootstrap
 from .trust.residuals import SliceResiduals, slice_residuals
 from .trust.restarts import Stability, StabilityByRank, stability, stability_by_rank
+from .trust.uniqueness import ambiguity
 
 __all__ = [
     "Bootstrap",
@@ -21,6 +22,7 @@ __all__ = [
     "SplitHalf",
     "Stability",
     "StabilityByRank",
+    "ambiguity",
     "bootstrap",
     "consensus",
     "core_consistency",

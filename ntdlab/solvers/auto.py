@@ -19,7 +19,7 @@ from .updates.newton import Newton
 STAGES = (
     *("double precision", "list nonzeros", "relax", "equilibrate", "least squares", "sample"),
     *("embed", "compress", "overfactor", "skeleton", "warm-up", "compressed sweeps"),
-    *("gauss-newton", "rebalancing", "line search", "repair", "restart"),
+    *("gauss-newton", "rebalancing", "line search", "repair", "restart", "common part"),
 )
 """What `Auto` can be run without. ``driver/plan.py`` says when each applies."""
 

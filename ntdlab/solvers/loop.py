@@ -29,11 +29,13 @@ class Event(NamedTuple):
         blocks: A point of the user's model, if the step has one.
         score: Its score on the user's problem. With a known loss, the point is also feasible.
         phase: What the history calls the step, if that is not what it calls the stage.
+        replaces: Whether the point is better than those before it, whatever its loss.
     """
 
     blocks: Blocks | None = None
     score: Score = UNKNOWN
     phase: str = ""
+    replaces: bool = False
 
 
 class Outcome(NamedTuple):

@@ -38,3 +38,10 @@ class RelativeDecrease:
         slowing = later <= earlier + 1e-3 * self.tol * loss
         maturity = 1 if self.kind == "warmed up" else min(1.0, len(losses) / MATURE) ** 2
         return slowing and earlier + later <= maturity * self.tol * loss
+
+
+def out_of_reach(losses: list[float], goal: float, sweeps: int) -> bool:
+    """Whether the best losses, falling as in their last three sweeps, would miss ``goal``."""
+    if len(losses) <= 3:
+        return False
+    return (losses[-4] - losses[-1]) / 3 * (sweeps - len(losses)) < losses[-1] - goal

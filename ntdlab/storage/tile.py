@@ -87,8 +87,10 @@ class Tile:
         other = self.xp.ones_like(flat[1 - side][:1, :]) if summed else flat[1 - side]
         return self._by_patches(matrix, side, other, visit, count)
 
-    def row_grams(self, mode: int, rows: Array, design: Array, cellwise: Cellwise) -> np.ndarray:
-        """Return ``design diag(c) design^T`` for each slice, whose model is ``row @ design``.
+    def row_grams(
+        self, mode: int, cellwise: Cellwise, rows: Array, design: Array, other: Array
+    ) -> np.ndarray:
+        """Return ``other diag(c) other^T`` for each slice, whose model is ``row @ design``.
 
         ``c`` is the one array of ``cellwise`` on that slice.
         """
@@ -102,7 +104,7 @@ class Tile:
                     for a in (self.values, self.weights)
                 )
                 (curvature,), _ = cellwise(values, rows[some, :] @ design, weights)
-                grams[some] = to_host((xp.expand_dims(curvature, axis=1) * design) @ design.T)
+                grams[some] = to_host((xp.expand_dims(curvature, axis=1) * other) @ other.T)
 
         pieces = slices(len(grams), 2 * self._patch // (length * width))
         in_shares(run, pieces, self._parallel and len(pieces) >= PARALLEL_PATCHES)

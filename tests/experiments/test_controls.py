@@ -123,8 +123,15 @@ def rank_recovery(tables):
     yield {"trials": rows.assign(found=rows.chosen == other)}
 
 
+def uniqueness(tables):
+    """One fit in the place of both, with the true factors; then without them, at twice the loss."""
+    rows = tables["fits"]
+    yield {"fits": rows.assign(cosine=1.0)}
+    yield {"fits": rows.assign(cosine=0.9, loss=rows.loss * np.where(rows.way == "sparsest", 2, 1))}
+
+
 CONTROLS = [fig1, fig2, fig3, fig4, fig5, negative_energy]
-CONTROLS += [compression, constraints, solvers, sundell, rank, rank_recovery]
+CONTROLS += [compression, constraints, solvers, sundell, rank, rank_recovery, uniqueness]
 
 
 @pytest.mark.parametrize("controls", CONTROLS, ids=lambda controls: controls.__name__)

@@ -27,7 +27,17 @@ def test_a_planted_tensor_has_the_stated_noise(kind):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["bass", "compression", "constraints", "rank", "rank_recovery", "sediment", "solvers"]
+    "name",
+    [
+        "bass",
+        "compression",
+        "constraints",
+        "rank",
+        "rank_recovery",
+        "sediment",
+        "solvers",
+        "uniqueness",
+    ],
 )
 def test_a_quick_figure_is_drawn_and_judged(lab, name):
     lab(f"experiment={name} quick=true")

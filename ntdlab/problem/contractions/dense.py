@@ -42,9 +42,14 @@ class _OnTile:
         (sums,), _ = tile.scan(self.split, sides, side, request, 1, summed=True)
         return to_host(sums).sum(other_axes(sums.ndim, 1 + self.split[side].index(mode)), float)
 
-    def row_grams(self, mode: int, request: Request, tile: Tile, parts: Blocks) -> Array:
-        rows, design = self.network.rows(parts[mode]), self.network.unfolded_design(parts, mode)
-        return tile.row_grams(mode, beside(rows, tile.values), beside(design, tile.values), request)
+    def row_grams(
+        self, mode: int, request: Request, tile: Tile, pair: tuple[Blocks, Blocks]
+    ) -> Array:
+        design = self.network.unfolded_design(pair[0], mode)
+        same = all(map(np.array_equal, pair[0].values(), pair[1].values()))
+        other = design if same else self.network.unfolded_design(pair[1], mode)
+        arrays = (beside(a, tile.values) for a in (self.network.rows(pair[0][mode]), design, other))
+        return tile.row_grams(mode, request, *arrays)
 
     def pull_back(self, key: Key, products: Products, parts: Blocks) -> list[Array]:
         parts = _beside(parts, products[0][0])
@@ -106,16 +111,18 @@ class DenseContractions:
         return sum(sums for _, sums in self.storage.collect(_sums, kept=kept))
 
     def slice_sums(self, parts: Blocks, mode: int, request: Request) -> Array:
-        return self._by_slice(partial(self._on_tile.slice_sums, mode, request), parts, mode)
+        function = partial(self._on_tile.slice_sums, mode, request)
+        return self._by_slice(function, partial(self._cut, parts), mode)
 
-    def row_grams(self, parts: Blocks, mode: int, request: Request) -> Array:
-        return self._by_slice(partial(self._on_tile.row_grams, mode, request), parts, mode)
+    def row_grams(self, parts: Blocks, mode: int, request: Request, design: Blocks) -> Array:
+        function = partial(self._on_tile.row_grams, mode, request)
+        return self._by_slice(
+            function, lambda at: (self._cut(parts, at), self._cut(design, at)), mode
+        )
 
-    def _by_slice(
-        self, function: Callable[[Tile, Blocks], Array], parts: Blocks, mode: int
-    ) -> Array:
+    def _by_slice(self, function: Any, argument: Callable[[Region], Any], mode: int) -> Array:
         total = None
-        for region, piece in self.storage.collect(function, partial(self._cut, parts)):
+        for region, piece in self.storage.collect(function, argument):
             if region is None:
                 return piece
             if total is None:

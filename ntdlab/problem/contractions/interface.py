@@ -40,5 +40,8 @@ class Contractions(Crosses, Protocol):
     def slice_sums(self, parts: Blocks, mode: int, request: Request) -> Array:
         """Return the sum of the request's one array in each slice along ``mode``."""
 
-    def row_grams(self, parts: Blocks, mode: int, request: Request) -> Array:
-        """Return ``L* diag(c) L`` for each row of this mode's part, with c the request's array."""
+    def row_grams(self, parts: Blocks, mode: int, request: Request, design: Blocks) -> Array:
+        """Return ``L* diag(c) L`` for each row of this mode's part.
+
+        ``c`` is the request's array at ``parts``, and ``L`` is made from the parts of ``design``.
+        """

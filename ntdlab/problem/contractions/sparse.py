@@ -69,13 +69,16 @@ class SparseContractions:
             np.add.at(sums, index, values)
         return sums
 
-    def row_grams(self, parts: Blocks, mode: int, request: Request) -> Array:
+    def row_grams(self, parts: Blocks, mode: int, request: Request, design: Blocks) -> Array:
         rows, width = self.network.padded_rows(parts, mode, self._memo), self._widths[mode]
         grams = np.zeros((len(rows), width, width))
+        other = None if design is parts else self.network.design(design, mode, Memo())
 
-        def visit(group: SliceGroup, design: Design) -> None:
-            weights = _requested(request, group, rows, design)
-            row_grams(group.starts, weights, design, grams[group.rows])
+        def visit(group: SliceGroup, own: Design) -> None:
+            weights = _requested(request, group, rows, own)
+            row_grams(
+                group.starts, weights, other(group.cells) if other else own, grams[group.rows]
+            )
 
         self.each_group(parts, mode, visit)
         return grams

@@ -17,7 +17,7 @@ def multiplicative(problem: Problem, blocks: Blocks, key: Key) -> Array:
     """
     numerator, denominator = problem.gradient(blocks, key)
     terms = problem.free[key]
-    power = problem.loss.multiplicative_power(has_ridge=bool(terms.l2))
+    power = problem.loss.multiplicative_power(has_ridge=bool(terms.l2 or terms.smooth))
     if power is None or not terms.clips_at_zero:
         return _projected(problem, blocks, key, numerator, denominator)
     return multiply(blocks[key], numerator, denominator, power)

@@ -4,6 +4,8 @@ A step minimises ``<gradient, s> + <s, H s> / 2`` within the block's constraint.
 more multiplicative steps, but promises no descent until its length has been checked.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ...algebra.arrays import Array, Blocks, Key, as_rows, from_rows, on_axis
@@ -56,20 +58,22 @@ class Newton:
         gradient = (denominator - numerator) / self.damping
         return self._target(problem, key, blocks[key], gradient, gram)
 
-    def searched(self, problem: Problem, blocks: Blocks, key: Key) -> Array:
+    def searched(self, problem: Problem, blocks: Blocks, key: Key, gram: Any = None) -> Array:
         """Return the block after a step that is halved until the real loss is no higher.
 
         Rows that are separate problems are searched separately, so small ones are not overlooked.
-        Where no length will do, the step is the multiplicative one.
+        Where no length will do, the step is the multiplicative one. ``gram`` is the block's
+        `Problem.row_grams`, if they are at hand.
         """
         block, (numerator, denominator) = blocks[key], problem.gradient(blocks, key)
         is_exact = problem.has_exact_quadratic(key)
-        if not is_exact and (self.thorough or problem.affords_row_grams(key)):
-            gram: Kronecker | RowGrams | Scaled = problem.row_grams(blocks, key)
-        else:
-            gram = self._curvature(blocks, key, denominator)
+        if gram is None and not is_exact and (self.thorough or problem.affords_row_grams(key)):
+            gram = problem.row_grams(blocks, key)
+        elif gram is None:
+            approximate = self._curvature if is_exact else self._curvature.approximate
+            gram = approximate(blocks, key, denominator)
         target = self._target(problem, key, block, denominator - numerator, gram)
-        if is_exact:
+        if problem.loss.is_squared_error and not isinstance(gram, Scaled):
             return target
         axis, constraint = _row_axis(problem, key), problem.free[key].constraint
         energy = block * denominator
@@ -147,5 +151,7 @@ def _losses(problem: Problem, blocks: Blocks, key: Key, axis: int | None) -> Arr
     """Return the loss of each row of this block, or without an ``axis`` the whole loss."""
     if axis is None:
         return np.float64(problem.score(blocks, direct=True).loss)
-    terms, rows = problem.free[key], as_rows(blocks[key], axis)
-    return problem.slice_losses(blocks, int(key)) + (rows * (terms.l1 + terms.l2 / 2 * rows)).sum(1)
+    terms, block = problem.free[key], blocks[key]
+    penalties = block * (terms.l1 + terms.l2 / 2 * block)
+    penalties = penalties + terms.smooth.cells(block) if terms.smooth else penalties
+    return problem.slice_losses(blocks, int(key)) + as_rows(penalties, axis).sum(1)
