@@ -19,8 +19,11 @@ def plant(kind: str, noise: float, seed: int) -> tuple[np.ndarray, list[np.ndarr
     rng, (model, sparse) = np.random.default_rng([12, seed]), KINDS[kind]
     shape, ranks = SIZES[model]
     factors = [rng.random(size) for size in zip(shape, ranks, strict=True)]
-    for mode in sparse:
-        factors[mode] *= rng.random(factors[mode].shape) > rng.uniform(0.4, 0.5)
+    for mode, factor in enumerate(factors):
+        if mode in sparse:
+            factor *= rng.random(factor.shape) > rng.uniform(0.4, 0.5)
+        else:
+            factor += 0.1  # entries near zero would fix the factors by themselves
     if model == "nmf":
         clean = factors[0] @ factors[1].T
     else:

@@ -52,7 +52,9 @@ def common_part(attempt: Attempt) -> Generator[Event, None, str]:
     # The parts give up their share of it first, while the weights are still right.
     parts_first = problem.changed(free={key: problem.free[key] for key in (mode, 1 - mode)})
     found = yield from stoppable(attempt.loop(parts_first, start))
-    if found.status != "converged" or found.best.score.loss > equal_loss(problem, outcome.best):
+    if found.status != "converged" or found.best.score.loss > equal_loss(
+        problem, outcome.best, attempt.loop.tol
+    ):
         return "giving it a component would raise the loss"
     attempt.outcome = found
     yield Event(*found.best, replaces=True)

@@ -80,9 +80,8 @@ def choose_stages(
     if not isinstance(solver, Auto):
         return [*stages, Stage(SOLVE, solve, SOLVE, repr(solver).strip("'"))]
 
-    if not (wants.prior and isinstance(init, dict) and init.keys() >= problem.free.keys()):
-        minimising = _minimising(problem, loop, solver, may_restart=init == "auto")
-        stages += minimising[: 1 if wants.keeps_components else None]
+    minimising = _minimising(problem, loop, solver, may_restart=init == "auto")
+    stages += minimising[: 1 if wants.keeps_components else None]
     if wants.prior:
         stages = [
             Stage("plain fit" if s.name == SOLVE else s.name, partial(as_start, s), note=s.note)

@@ -32,7 +32,9 @@ BUDGETS = (40, 1, 0.1)
 half of the true zeros below zero, so the truest mixing costs most, until sweeps win the loss back.
 The first was chosen on the Samson scene."""
 SWEEPS = 80
-"""How many sweeps may do so; they end as soon as the loss is equal, or out of reach."""
+"""How many sweeps may do so; they end once the loss is equal, or out of reach."""
+QUICK = 0.03
+"""They go on past that while each wins back this share of what an equal loss allows."""
 
 Choice = tuple[Freedom, tuple[int, ...]]
 """A bond, and the sides of it that may be made sparse."""
@@ -57,7 +59,7 @@ def rotate(bonds: list[Choice], attempt: Attempt) -> Generator[Event, None, str]
     if outcome.status != "converged":
         return "not tried before convergence"
     blocks, score = outcome.best
-    goal = equal_loss(problem, outcome.best)
+    goal = equal_loss(problem, outcome.best, attempt.loop.tol)
     allowance = goal - score.loss
     for share in BUDGETS:
         mixed, sparse = blocks, dict[Key, None]()
@@ -70,16 +72,18 @@ def rotate(bonds: list[Choice], attempt: Attempt) -> Generator[Event, None, str]
             return "no sparser fit of equal loss"
         if polished := (yield from _polish(attempt, mixed, list(sparse), goal)):
             attempt.outcome = Outcome(polished, outcome.status)
+            if attempt.loop.stop == "nash" and not attempt.posterior:
+                attempt.outcome = yield from attempt.loop(problem, *polished)
             return "made sparsest: " + ", ".join(f"block {key!r}" for key in sparse)
     return "a sparser fit would raise the loss"
 
 
-def equal_loss(problem: Problem, best: Iterate) -> float:
-    """Return the highest loss that counts as equal to that of ``best``."""
+def equal_loss(problem: Problem, best: Iterate, tol: float) -> float:
+    """Return the highest loss that counts as equal to that of ``best``; less at a tight ``tol``."""
     (blocks, (loss, _)), key = best, next(iter(problem.free))
     energy = inner(blocks[key], problem.gradient(blocks, key)[1])
     rounding = max(EXACT, 100 * problem.eps) ** 2 * energy / 2
-    return loss + max(EQUAL * (loss - problem.least_loss(blocks)), rounding)
+    return loss + max(min(EQUAL, 5 * tol) * (loss - problem.least_loss(blocks)), rounding)
 
 
 def _side(problem: Problem, blocks: Blocks, bond: Freedom, side: int) -> Side:
@@ -137,7 +141,8 @@ def _polish(
     attempt: Attempt, blocks: Blocks, clipped: list[Key], goal: float
 ) -> Generator[Event, None, Iterate | None]:
     """Return the first sweep from ``blocks`` that is stationary with a loss under ``goal``."""
-    problem, loop = attempt.problem, attempt.loop
+    assert attempt.outcome is not None
+    problem, loop, before = attempt.problem, attempt.loop, attempt.outcome.best.score.loss
     if not problem.loss.is_squared_error:  # which is infinite where the model vanishes
         blocks = {
             k: np.maximum(b, 1e-9 * b.mean()) if k in problem.free else b for k, b in blocks.items()
@@ -149,16 +154,18 @@ def _polish(
     # Without momentum, which would carry on along the very directions that the loss leaves open.
     sweeps = loop.solver.iterates(problem, blocks, False, loop.rescale)
     sweeps = iter(posterior.sweep, None) if posterior else sweeps
-    least, losses = problem.least_loss(blocks), list[float]()
+    least, losses, found = problem.least_loss(blocks), list[float](), None
     for iterate in islice(sweeps, SWEEPS):
-        losses.append(min([iterate.score.loss, *losses[-1:]]))
-        if iterate.score.loss <= goal and (
-            posterior or remaining_gain(problem, iterate.blocks, goal - least, enough) <= enough
-        ):
-            attempt.posterior = posterior
-            yield Event(*iterate, replaces=True)
-            return iterate
+        losses.append(loss := min([iterate.score.loss, *losses[-1:]]))
+        gained = losses[-2] - loss if len(losses) > 1 else np.inf
+        is_quick = gained > QUICK * (goal - before) and len(losses) < SWEEPS
+        if iterate.score.loss <= goal and not (is_quick and loss > before):
+            gain = 0 if posterior else remaining_gain(problem, iterate.blocks, goal - least, enough)
+            if gain <= enough:
+                found, attempt.posterior = iterate, posterior
+                yield Event(*iterate, replaces=True)
+                break
         yield Event()
         if out_of_reach(losses, goal, SWEEPS):
             break
-    return None
+    return found

@@ -16,8 +16,9 @@ from ..solvers.prior import Prior
 from ..solvers.sweeps import Iterate
 from ..solvers.variational import Variational
 
-HURRIED_SWEEPS = 3
-"""A run that is stopped before its prior is learned gets this many sweeps with one."""
+FIRST_SWEEPS = 6
+"""The gaps of wine and the digits are sane after this many sweeps with a prior. A run that is
+stopped before it has had them gets them then."""
 OVERFITTED, OVERFITTED_SWEEPS = 0.2, 50
 """With more parameters per observed cell, the plain minimum is only a rough start for the prior."""
 
@@ -47,7 +48,7 @@ class Attempt(Workspace):
             return blocks, None
         if (posterior := self.posterior) is None or best is None:
             posterior = Variational(self.problem, blocks)
-            for _ in range(HURRIED_SWEEPS):
+            for _ in range(FIRST_SWEEPS):
                 blocks = posterior.sweep().blocks
         return blocks, replace(posterior.prior, slice_noise=posterior.slice_noise())
 
@@ -112,7 +113,7 @@ def solve(attempt: Attempt) -> Iterator[Event]:
 def as_start(stage: Stage, attempt: Attempt) -> Generator[Event, None, Any]:
     """Run a stage on the loss alone, whose minimum is only the start of a fit with a prior."""
     problem, loop, least = attempt.problem, attempt.loop, np.inf
-    if problem.model.n_parameters > OVERFITTED * problem.summary.count:
+    if _is_overfitted(problem):
         attempt.loop = replace(loop, max_iter=min(loop.max_iter, OVERFITTED_SWEEPS))
     events = stage.run(attempt)
     least = attempt.outcome.best.score.loss if attempt.outcome else least
@@ -129,6 +130,15 @@ def as_start(stage: Stage, attempt: Attempt) -> Generator[Event, None, Any]:
 
 def solve_with_prior(attempt: Attempt) -> Iterator[Event]:
     """Learn the blocks, their prior and the noise together."""
-    blocks = attempt.outcome.best.blocks if attempt.outcome else attempt.blocks
-    attempt.posterior = Variational(attempt.problem, blocks)
-    attempt.outcome = yield from attempt.posterior.solve(attempt.loop)
+    assert attempt.outcome is not None
+    posterior = Variational(attempt.problem, attempt.outcome.best.blocks)
+    if attempt.loop.max_iter and _is_overfitted(attempt.problem):
+        for _ in range(FIRST_SWEEPS):
+            posterior.sweep()
+            yield Event(phase="init")
+    attempt.posterior = posterior
+    attempt.outcome = yield from posterior.solve(attempt.loop)
+
+
+def _is_overfitted(problem: Problem) -> bool:
+    return problem.model.n_parameters > OVERFITTED * problem.summary.count

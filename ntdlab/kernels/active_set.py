@@ -5,7 +5,7 @@ import numpy as np
 from ..algebra.arrays import Array
 from .compiled import kernel
 
-RIDGE = 1e-11
+RIDGE = 1e-9
 """This share of each diagonal entry pulls towards the start, so that singular rows have one
 answer."""
 

@@ -24,6 +24,8 @@ COUPLED = 16
 """Up to this rank, a step solves for all of Q at once, in under a millisecond."""
 STEPS, ENOUGH = 25, 1e-3
 """Newton's steps at one hardness, and the gain in log volume under which they end."""
+SINGULAR = 1e4
+"""Linearly dependent columns have no least volume, and drive Q past this condition number."""
 SLIGHT = 0.02
 """A mixing that gains less log volume than this for each component is not worth its cost."""
 
@@ -42,7 +44,7 @@ class Side:
 
     def stiffness(self) -> Array:
         """Return each entry's curvature when the rest of its row may make up for it."""
-        scales = np.sqrt(self.gram.diagonal())
+        scales = np.sqrt(np.abs(self.gram.diagonal()))
         scales = np.where(scales > 0, scales, 1)
         correlations = self.gram / scales / scales[:, None] + 1e-4 * np.eye(len(scales))
         return self.weights[:, None] * (scales**2 / np.linalg.inv(correlations).diagonal())
@@ -53,10 +55,11 @@ def sparsest_mixing(
 ) -> Generator[None, None, Array | None]:
     """Return Q, or None if little can be gained within ``budget``. It yields at each hardness."""
     total = np.eye(factor.columns.shape[1])
+    sizes = factor.columns.sum(axis=0)
     opening = _log_volume(factor.columns)
     energy = float((factor.stiffness() * factor.columns**2).sum(axis=0).min())
     hardness = FIRST_HARDNESS
-    while hardness <= MOST_HARDNESS:
+    while hardness <= MOST_HARDNESS and energy > 0:
         for _ in range(STEPS):
             step, gain, cost = _newton_step(factor, partner, hardness / energy)
             inverse = np.linalg.inv(step)
@@ -65,6 +68,11 @@ def sparsest_mixing(
                 partner.mixed(inverse.T, step.T),
                 total @ step,
             )
+            if (
+                np.linalg.cond(total * sizes[:, None] / np.abs(factor.columns).sum(axis=0))
+                > SINGULAR
+            ):
+                return None
             if gain < ENOUGH:
                 break
         yield
@@ -130,11 +138,12 @@ def _solve(gradient: Array, by_column: Array, by_row: Array) -> Array:
     """Return Newton's step for the identity plus a Hessian of each column and one of each row."""
     rank, each = len(gradient), np.arange(len(gradient))
     off = 1 - np.eye(rank)
+    ridge = 1 + 1e-12 * max(by_column.max(), by_row.max())  # or rounding would hide the identity
     by_column, by_row = (h * off[:, :, None] * off[:, None, :] for h in (by_column, by_row))
     if rank > COUPLED:  # the columns as separate problems
-        by_column[:, each, each] += 1 + by_row.diagonal(axis1=1, axis2=2).T
+        by_column[:, each, each] += ridge + by_row.diagonal(axis1=1, axis2=2).T
         return -np.linalg.solve(by_column, (gradient * off).T[:, :, None])[:, :, 0].T
-    hessian = np.eye(rank**2).reshape((rank,) * 4)
+    hessian = ridge * np.eye(rank**2).reshape((rank,) * 4)
     hessian[:, each, :, each] += by_column
     hessian[each, :, each, :] += by_row
     step = np.linalg.solve(hessian.reshape(rank**2, -1), (gradient * off).ravel())

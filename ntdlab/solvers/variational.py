@@ -29,9 +29,10 @@ FEWEST = 3
 """A mean and a variance are learned from no fewer values."""
 CLIPPED = 0.9
 """The first prior ignores what lies above this quantile, where a plain fit may have run away."""
-FIRST_NOISE = 0.1
+FIRST_NOISE = 0.25
 """With as many parameters as cells, a plain fit shows no noise, so it starts at this share of the
-data's energy. The share falls with the fourth power of the parameters per cell."""
+data's energy. The share falls with the fourth power of the parameters per cell, and with the square
+of the share of cells that are missing."""
 EXACT_WORK = 2e7
 """The covariances are applied exactly up to this many multiplications, and past it in two draws."""
 SETTLED, WINDOW = 10, 10
@@ -68,7 +69,10 @@ class Variational:
         energy = inner(blocks[key], problem.gradient(blocks, key)[1]) / self._count
         self._least_noise = problem.eps**2 * energy
         self.score = problem.score(blocks)
-        guess = max(self._noise_given(model.n_parameters), FIRST_NOISE * share**4 * energy)
+        missing = 1 - self._count / prod(model.shape)
+        guess = max(
+            self._noise_given(model.n_parameters), FIRST_NOISE * share**4 * missing**2 * energy
+        )
         self.noise = noise or guess
 
     @property

@@ -44,7 +44,8 @@ def test_weights_give_scipys_weighted_least_squares(rng, solver, share):
     weights[:, range(12), range(-2, 10)] = 3  # so that no slice is empty
     roots = np.sqrt(weights).ravel()
     best = nnls(ref.design("ntf", start, 0) * roots[:, None], x.ravel() * roots)[1] ** 2 / 2
-    fit = decompose(x, "ntf", 2, solver=solver, mask=weights, init=start, frozen=(1, 2), tol=1e-6)
+    settings = {"init": start, "frozen": (1, 2), "tol": 1e-6, "prior": None}
+    fit = decompose(x, "ntf", 2, solver=solver, mask=weights, **settings)
     assert fit.loss == pytest.approx(best, rel=1e-4)
     seen = weights > 0
     assert fit.relative_error == pytest.approx(ref.relative_error(x[seen], fit.reconstruct()[seen]))

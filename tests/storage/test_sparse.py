@@ -58,7 +58,7 @@ def test_other_solvers_equal_the_dense_ones(rng, solver, rank):
 @pytest.mark.parametrize("model", ["nmf", "nsntf", "ntd", "tt"])
 def test_the_default_solver_ends_where_dense_steps_gain_little(rng, model, loss, absent):
     x, rank = counts(model, rng)
-    fit = decompose(sparse.COO(x), model, rank, loss=loss, absent=absent, max_iter=200)
+    fit = decompose(sparse.COO(x), model, rank, loss=loss, absent=absent, max_iter=200, prior=None)
     mask = x > 0 if absent == "missing" else np.ones(x.shape)
     assert fit.loss == pytest.approx(ref.divergence(x, fit.reconstruct(), loss, mask))
     polished = decompose(x, model, rank, loss=loss, mask=mask, init=fit, solver="mu", max_iter=30)
