@@ -47,6 +47,7 @@ class RankPath:
             raise ValueError("given blocks have one rank, so init must name an initialiser here")
         self.x, self.model = x, model
         self.options: dict[str, Any] = {**options, "callback": self._is_enough, "restarts": 1}
+        self.options.setdefault("prior", None)  # The likelihood compares plain minima.
         self._restarts = whole_number(options.get("restarts", 2), "restarts", least=1)
         self._is_default = options.get("solver", "auto") == "auto"
         self._callback = options.get("callback")
@@ -102,6 +103,8 @@ class RankPath:
         return {} if source is None else {"init": resized(source, self.shaped(rank), self._rng)}
 
     def _fit(self, rank: Rank, repair: bool, **changes: Any) -> Fit:
+        if not repair:  # Only the loss of such a fit is read, and a rotation leaves that as it is.
+            changes["rotation"] = None
         if self._is_default:  # The path makes its own restarts.
             changes["solver"] = Auto(without=("restart",) if repair else ("restart", "repair"))
         with quietly():
