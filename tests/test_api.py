@@ -20,9 +20,11 @@ X = np.random.default_rng(0).random((6, 5, 4)) + 0.1
 @pytest.mark.parametrize("model", ref.EIGHT)
 def test_units_and_precision_do_not_matter(rng, model, loss, dtype):
     x, rank = ref.noisy(model, rng)
-    expected = decompose(x, model, rank, loss=loss, max_iter=8).reconstruct()
+    # Rounding may tip a check of a train's early steps either way, and the paths meet again later.
+    settings = {"loss": loss, "max_iter": 30 if model == "tt" else 8, "rotation": None}
+    expected = decompose(x, model, rank, **settings).reconstruct()
     for unit in (1e-30, 1e-7, 1e7, 1e30):
-        fit = decompose((x * unit).astype(dtype), model, rank, loss=loss, max_iter=8)
+        fit = decompose((x * unit).astype(dtype), model, rank, **settings)
         found = fit.reconstruct()
         assert {a.dtype for a in (found, *fit.blocks().values())} == {np.dtype(dtype)}
         assert ref.relative_error(expected, found.astype(float) / unit) < 0.02

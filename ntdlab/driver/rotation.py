@@ -31,6 +31,8 @@ BUDGETS = (40, 1, 0.1)
 """The multiples of that which setting negative entries to zero may cost, tried in turn. Noise puts
 half of the true zeros below zero, so the truest mixing costs most, until sweeps win the loss back.
 The first was chosen on the Samson scene."""
+BUDGETS_WITH_PRIOR = (0.3, 0.01)
+"""With a prior no sweep follows, since it would change the missing cells, which no loss guards."""
 SWEEPS = 80
 """How many sweeps may do so; they end once the loss is equal, or out of reach."""
 QUICK = 0.03
@@ -61,7 +63,7 @@ def rotate(bonds: list[Choice], attempt: Attempt) -> Generator[Event, None, str]
     blocks, score = outcome.best
     goal = equal_loss(problem, outcome.best, attempt.loop.tol)
     allowance = goal - score.loss
-    for share in BUDGETS:
+    for share in BUDGETS_WITH_PRIOR if attempt.posterior else BUDGETS:
         mixed, sparse = blocks, dict[Key, None]()
         for bond, sides in bonds:
             steps = _sparsest(problem, mixed, bond, sides, share * allowance / len(bonds))
@@ -148,24 +150,27 @@ def _polish(
             k: np.maximum(b, 1e-9 * b.mean()) if k in problem.free else b for k, b in blocks.items()
         }
     blocks, enough = feasible(problem, blocks), STATIONARY * loop.tol
-    for key in clipped * (attempt.posterior is None):  # or their partners would bend to them
+    if attempt.posterior:
+        if (score := problem.score(blocks)).loss > goal:
+            return None
+        attempt.posterior = Variational(problem, blocks, attempt.posterior.noise)
+        attempt.posterior.sweep(move=False)
+        yield Event(blocks, score, replaces=True)
+        return Iterate(blocks, score)
+    for key in clipped:  # first, or their partners would bend to them
         blocks = {**blocks, key: Newton(problem).searched(problem, blocks, key)}
-    posterior = attempt.posterior and Variational(problem, blocks, attempt.posterior.noise)
     # Without momentum, which would carry on along the very directions that the loss leaves open.
     sweeps = loop.solver.iterates(problem, blocks, False, loop.rescale)
-    sweeps = iter(posterior.sweep, None) if posterior else sweeps
-    least, losses, found = problem.least_loss(blocks), list[float](), None
+    least, losses = problem.least_loss(blocks), list[float]()
     for iterate in islice(sweeps, SWEEPS):
         losses.append(loss := min([iterate.score.loss, *losses[-1:]]))
         gained = losses[-2] - loss if len(losses) > 1 else np.inf
         is_quick = gained > QUICK * (goal - before) and len(losses) < SWEEPS
-        if iterate.score.loss <= goal and not (is_quick and loss > before):
-            gain = 0 if posterior else remaining_gain(problem, iterate.blocks, goal - least, enough)
-            if gain <= enough:
-                found, attempt.posterior = iterate, posterior
-                yield Event(*iterate, replaces=True)
-                break
+        is_done = iterate.score.loss <= goal and not (is_quick and loss > before)
+        if is_done and remaining_gain(problem, iterate.blocks, goal - least, enough) <= enough:
+            yield Event(*iterate, replaces=True)
+            return iterate
         yield Event()
         if out_of_reach(losses, goal, SWEEPS):
             break
-    return found
+    return None

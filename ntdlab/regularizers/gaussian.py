@@ -12,23 +12,31 @@ from .traits import Shape, Traits
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Penalty):
-    """``sum precision (B - mean)^2 / 2 + <B, spread(B)> / 2``; the arrays broadcast to the block.
+    """``<D, precision(D)> / 2 + <B, spread(B)> / 2`` for ``D = B - mean``.
 
     It is smooth, so it goes into a problem's gradient and Hessians, and not into its proximal step.
 
     Attributes:
+        mean, scales: Arrays that broadcast to the block. The precision is their scales' square.
+        coupling: One matrix for all the rows, to put between those scales, if entries correlate.
         spread: What the other blocks' uncertainty adds to each row's Gram matrix, if that counts.
     """
 
     mean: Array
-    precision: Array
+    scales: Array
+    coupling: RowGrams | None = None
     spread: RowGrams | None = None
 
     is_smooth = True
 
+    def precision(self, block: Array) -> Array:
+        """Return the prior's Hessian applied to ``block``."""
+        scaled = self.scales * block
+        return self.scales * (self.coupling(scaled) if self.coupling else scaled)
+
     def cells(self, block: Array) -> Array:
         """Return each entry's share of `value`."""
-        cells = self.precision * (block - self.mean) ** 2
+        cells = (block - self.mean) * self.precision(block - self.mean)
         return (cells + block * self.spread(block) if self.spread else cells) / 2
 
     def value(self, block: Array) -> float:
@@ -39,16 +47,17 @@ class Gaussian(Penalty):
 
     def gradient(self, block: Array) -> tuple[Array, Array]:
         """Return two nonnegative terms of the gradient, which is the second less the first."""
-        pull, push = self.precision * self.mean, self.precision * block
-        if self.spread:
-            extra = self.spread(block)
-            pull, push = pull + np.maximum(-extra, 0), push + np.maximum(extra, 0)
+        gradient = self.precision(block - self.mean) + (self.spread(block) if self.spread else 0)
+        push = np.maximum(self.scales**2 * block, gradient)
+        pull = push - gradient
         return np.asarray(pull, block.dtype), np.asarray(push, block.dtype)
 
     def row_hessians(self, axis: int) -> Array:
         """Return the Hessian of each slice along ``axis``, or the one that they share."""
-        diagonal = np.diag(as_rows(self.precision, axis)[0])
-        return diagonal + self.spread.matrices if self.spread else diagonal
+        scales = as_rows(self.scales, axis)[0]
+        coupling = self.coupling.matrices[0] if self.coupling else np.eye(len(scales))
+        shared = scales[:, None] * coupling * scales
+        return shared + self.spread.matrices if self.spread else shared
 
     def traits(self, shape: Shape) -> Traits:
         return Traits(

@@ -189,7 +189,7 @@ class Decomposition:
         blocks = Scaling(norm, carrier).rescale(self.model, self.learned, pinned=self.terms)
         settings = self.settings | {"scale": [norm, carrier]}
         order = partial(sort_components, self.model, kept=self.component_names, like=blocks)
-        prior = self.prior and self.prior.following(self.learned, blocks).mapped(order)
+        prior = self.prior and self.prior.following(self.learned, blocks).reordered(order)
         return replace(self, learned=order(blocks), prior=prior, settings=settings)
 
     def as_tabled(self) -> Self:

@@ -145,6 +145,7 @@ def _restore(
 def _prior_arrays(prior: Prior) -> dict[str, Array]:
     return {
         **{f"prior_{key}": np.array([m, prior.deviations[key]]) for key, m in prior.means.items()},
+        **{f"correlations_{key}": matrix for key, matrix in prior.correlations.items()},
         **{f"noise_{mode}": ratios for mode, ratios in enumerate(prior.slice_noise)},
     }
 
@@ -152,9 +153,10 @@ def _prior_arrays(prior: Prior) -> dict[str, Array]:
 def _restore_prior(noise: float, arrays: dict[str, Array], model: Model) -> Prior:
     pairs = {key: arrays[f"prior_{key}"] for key in model.shapes if f"prior_{key}" in arrays}
     means, deviations = ({key: pair[n] for key, pair in pairs.items()} for n in (0, 1))
-    return Prior(
-        noise, means, deviations, tuple(arrays[f"noise_{n}"] for n in range(len(model.shape)))
-    )
+    names = {key: f"correlations_{key}" for key in pairs}
+    correlations = {key: arrays[name] for key, name in names.items() if name in arrays}
+    slice_noise = tuple(arrays[f"noise_{n}"] for n in range(len(model.shape)))
+    return Prior(noise, means, deviations, correlations, slice_noise)
 
 
 def _plain(value: Any) -> Any:

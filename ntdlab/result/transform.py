@@ -79,7 +79,9 @@ def _coefficients(
     if fit.prior and mode in fit.prior.means:
         prior = fit.prior.mapped(lambda arrays: units.working(arrays, float))
         terms = terms.with_penalty(
-            replace(prior, noise=prior.noise / units.loss(1.0)).penalty(mode)
+            replace(prior, noise=prior.noise / units.loss(1.0)).penalty(
+                mode, fit.model.network.mode_axis
+            )
         )
     network, shape = fit.model.network, data.storage.shape
     typical = network.rows(fit.learned[mode]).mean(axis=0, dtype=float)

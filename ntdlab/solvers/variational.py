@@ -13,7 +13,7 @@ from math import prod
 
 import numpy as np
 
-from ..algebra.arrays import Array, Blocks, Key, from_rows, inner
+from ..algebra.arrays import Array, Blocks, Key, as_rows, from_rows, inner
 from ..algebra.kronecker import RowGrams
 from ..problem import Problem
 from ..problem.curvature import Curvature
@@ -63,6 +63,7 @@ class Variational:
         self._least, self._count = problem.least_loss(blocks), problem.summary.count
         self._means: Blocks = {}
         self._deviations: Blocks = {}
+        self._correlations: Blocks = {}
         for key in self._learned:
             self._learn(key, blocks[key] if noise else _clipped(blocks[key], self._axes[key]), 0.0)
         key, share = next(iter(problem.free)), min(model.n_parameters / self._count, 1)
@@ -78,12 +79,16 @@ class Variational:
     @property
     def prior(self) -> Prior:
         """The prior so far, without the noise of each slice."""
-        return Prior(self.noise, dict(self._means), dict(self._deviations))
+        return Prior(
+            self.noise, dict(self._means), dict(self._deviations), dict(self._correlations)
+        )
 
-    def sweep(self) -> Iterate:
-        """Update each block with its prior, and then the noise."""
+    def sweep(self, move: bool = True) -> Iterate:
+        """Update each block, if they may ``move``, with its prior; and then the noise."""
         for key in self.problem.free:
+            blocks = self.blocks
             self._update(key)
+            self.blocks = self.blocks if move else blocks
         self.score = self.problem.score(self.blocks)
         self.noise = self._noise_given(sum(float(np.sum(used)) for used in self._used.values()))
         return Iterate(self.blocks, self.score)
@@ -124,10 +129,12 @@ class Variational:
             rest = (counts - own) * max(
                 1 - (spent - np.sum(own)) / (self._count - np.sum(own)), 0.1
             )
-            losses = 2 * problem.slice_losses(self.blocks, mode).clip(0) / self.noise
-            ratios = (losses + POOLED) / (np.maximum(rest, 0) + POOLED)
+            losses, rest = problem.slice_losses(self.blocks, mode).clip(0), np.maximum(rest, 0)
+            losses *= rest.sum() / (losses.sum() or 1)
+            ratios = (losses + POOLED) / (rest + POOLED)
             if mode in self._covariances:
-                ratios *= 1 + self._leverages(mode)
+                widening = 1 + self._leverages(mode)
+                ratios *= widening / np.average(widening, weights=counts)  # noise holds its mean
             found.append(ratios)
         return tuple(found)
 
@@ -146,10 +153,15 @@ class Variational:
         return np.einsum("irs,rs->i", self._covariances[mode], gram) * per_cell / self.noise
 
     def _noise_given(self, spent: float) -> float:
-        """Return MacKay's (1992) estimate: twice the loss, over the cells less the parameters."""
+        """Return twice the loss to expect of a new cell, by generalised cross-validation.
+
+        That is ``2 loss n / (n - spent)^2`` (Golub, Heath & Wahba, 1979). With one ``n - spent``
+        less it is the variational estimate, which overfits where some slices are far noisier.
+        """
         penalties = sum(t.penalty(self.blocks[key]) for key, t in self.problem.free.items())
         deviance = 2 * (self.score.loss - self._least - penalties)
-        noise = deviance / max(self._count - spent, self._count / 10)
+        rest = max(self._count - spent, self._count / 10)
+        noise = deviance / rest * self._count / max(rest, self._count / 3)
         return max(noise, self._least_noise, np.finfo(float).tiny)
 
     def _update(self, key: Key) -> None:
@@ -158,7 +170,9 @@ class Variational:
             self.blocks = {**blocks, key: self._newton.searched(problem, blocks, key)}
             self._used[key] = np.float64(blocks[key].size * (key not in problem.model.redundant))
             return
-        penalty = replace(self.prior.penalty(key), spread=self._spread(key))
+        penalty = replace(
+            self.prior.penalty(key, problem.model.network.mode_axis), spread=self._spread(key)
+        )
         problem = problem.with_penalty(key, penalty)
         if self._has_rows[key]:
             hessians = problem.row_grams(blocks, key)
@@ -168,7 +182,7 @@ class Variational:
             new = self._newton.searched(problem, blocks, key)
             gram = self._curvature(blocks, key, self.problem.gradient(blocks, key)[1])
             curvatures = gram.diagonal(new).astype(float)
-            variances = self.noise / (curvatures + penalty.precision)
+            variances = self.noise / (curvatures + penalty.scales**2)
             self._used[key] = (curvatures * variances).sum() / self.noise
         self.blocks = {**blocks, key: new}
         self._learn(key, new, variances)
@@ -217,6 +231,17 @@ class Variational:
         # A component may be constant or dead, but its prior must stay finite.
         least = self.problem.eps**0.5 * np.where(mean > 0, mean, mean.max() or 1)
         self._means[key], self._deviations[key] = mean, np.maximum(deviation, least)
+        if key in self._covariances:
+            axis = self.problem.model.network.mode_axis
+            rows, scales = as_rows(block - mean, axis), self._deviations[key].ravel()
+            size, width = rows.shape
+            scatter = (rows.T @ rows + self._covariances[key].sum(axis=0)) / np.outer(
+                scales, scales
+            )
+            # Shrunk towards independence, as by an inverse Wishart prior of the least weight.
+            correlations = scatter / (size + width + 1)
+            np.fill_diagonal(correlations, 1)
+            self._correlations[key] = correlations
 
 
 def _shared_axes(problem: Problem, key: Key) -> tuple[int, ...]:

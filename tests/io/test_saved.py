@@ -140,5 +140,5 @@ def test_fits_in_format_1_still_open(model):
     error = ref.relative_error(X.flat[1:], fit.reconstruct().flat[1:])
     assert fit.relative_error == pytest.approx(error)
     assert fit.transform(X, "site").shape == (4, 2)
-    resumed = decompose(X, model, 2, mask=X > 1, init=fit, max_iter=5)
+    resumed = decompose(X, model, 2, mask=X > 1, init=fit, max_iter=5, prior=None)
     assert resumed.relative_error < error

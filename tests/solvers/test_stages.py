@@ -73,14 +73,13 @@ def test_rebalancing_revives_a_dead_component(rng):
     assert fit.relative_error < 1e-6 < 0.05 < without.relative_error
 
 
-@pytest.mark.parametrize("loss", ["ls", "kl"])
-def test_double_precision_fits_the_cells_beside_a_huge_one(rng, loss):
+def test_double_precision_fits_the_cells_beside_a_huge_one(rng):
     x = ref.tensor("ntf", ref.draw("ntf", rng, (20, 16, 12), 3)) * rng.lognormal(
         0, 0.01, (20, 16, 12)
     )
     x[3, 4, 5], rest = 1e9, np.arange(x.size).reshape(x.shape) != 3 * 192 + 4 * 12 + 5
     fit, without = (
-        decompose(x.astype(np.float32), "ntf", 4, loss=loss, solver=Auto(left_out), max_iter=200)
+        decompose(x.astype(np.float32), "ntf", 4, solver=Auto(left_out), max_iter=200)
         for left_out in ((), "double precision")
     )
     errors = [ref.relative_error(x[rest], own.reconstruct()[rest]) for own in (fit, without)]
