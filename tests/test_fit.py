@@ -157,7 +157,7 @@ def test_to_tensorly_and_back(rng, model, kind):
 
 def test_the_summary_says_what_was_fitted_and_how_it_went(cube):
     cube[0, 0, :2] = np.nan
-    fit = decompose(cube, "nsntd", (3, 2, 2), theta=0.25, max_iter=4)
+    fit = decompose(cube, "nsntd", (3, 2, 2), theta=0.25, max_iter=2)
     facts = "nsntd", "7 sample", "(3, 2, 2)", "0.25", "max_iter", "2 cells missing"
     for fact in (*facts, f"{fit.relative_error:.4g}"):
         assert fact in str(fit)

@@ -10,7 +10,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from ntdlab import datasets, metrics
-from ntdlab.datasets.audio import audio_files
+from ntdlab.io.audio import audio_files
 from ntdlab.plots import PALETTE, figure, plain
 
 from ..running.study import Stored, Study

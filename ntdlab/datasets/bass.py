@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from ..io.audio import Recording, audio_files, read_audio, spectrogram, stack_songs
 from ..metrics import congruence_matrix, match_components
-from .audio import Recording, audio_files, read_audio, spectrogram, stack_songs
 from .pitch import BASS_OCTAVE, NAMES, estimate_pitch, fundamental, note_name
 
 _RATE = 8000

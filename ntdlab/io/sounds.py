@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ntdlab.datasets.audio import HOP, WINDOW, spectrogram, stack_songs
+from ntdlab.io.audio import HOP, WINDOW, spectrogram, stack_songs
 
 
 def read_sound(

@@ -13,8 +13,8 @@ from scipy.signal import ShortTimeFFT, resample_poly
 
 from ..checks.extras import import_extra
 from ..checks.memory import require_memory
-from ..io.formats import AUDIO_SUFFIXES
-from ..io.report import listed, note
+from .formats import AUDIO_SUFFIXES
+from .report import listed, note
 
 WINDOW, HOP = 0.5, 0.1
 """The seconds in a frame and between frames, which suit sustained notes down to a bass's."""
