@@ -1,10 +1,10 @@
 """The one place where a fit's stages are chosen. It looks at the problem, never at the machine."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from ..result.record import SOLVE
 from ..solvers import Auto, Solver
 from ..solvers.loop import Loop
 from ..storage.dense import Dense
-from ..storage.observations import Observations
+from ..storage.observations import Observations, Storage
 from . import common_part, repair, rotation
 from .stages import Attempt, Stage, as_start, call_start, solve, solve_with_prior, take_given
 
@@ -131,54 +131,78 @@ def _suits_least_squares(problem: Problem) -> bool:
     return degree is None or degree >= 1 or not _can_overfactor(problem.model)
 
 
-def _default_start(problem: Problem, solver: Auto, by_squares: bool) -> list[Stage]:
-    """Go down to the simplest surrogate that applies, start there, and come back."""
-    stages: list[Stage] = []
+class _Route:
+    """The stages of a start as they are chosen, less those that the solver does without."""
 
-    def add(name: str, applies: object, run: object, note: str = "") -> bool:
-        if chosen := bool(applies) and name not in solver.without:
-            stages.append(Stage(name, run, note=note))  # type: ignore[arg-type]
+    def __init__(self, solver: Auto) -> None:
+        self.without = solver.without
+        self.stages: list[Stage] = []
+
+    def add(self, name: str, applies: object, run: Callable[..., Any], note: str = "") -> bool:
+        """Append the stage if it applies and is allowed, and return whether it was."""
+        if chosen := bool(applies) and name not in self.without:
+            self.stages.append(Stage(name, run, note=note))
         return chosen
 
-    surrogate = problem
-    if add("relax", not _is_unconstrained(problem), surrogates.relax):
-        surrogate = surrogates.relaxed(problem)
-    by_squares &= "least squares" not in solver.without
-    if by_squares and not (problem.is_sparse or problem.loss.is_squared_error):
-        scales = _equilibrating_scales(surrogate)
-        add("equilibrate", scales, partial(surrogates.equilibrate, scales), f"modes {list(scales)}")
-        add("least squares", True, surrogates.least_squares)
-        surrogate = surrogate.changed(loss=LEAST_SQUARES)
-    is_free = _is_unconstrained(surrogate)
-    if add(
-        "embed", is_free and (simpler := embedding.simpler_model(surrogate.model)), embedding.embed
-    ):
-        surrogate = surrogate.changed(model=simpler)
-    mode, count = _sample(surrogate)
-    sampled = add("sample", is_free and count, partial(surrogates.sample, mode, count))
-    model = surrogate.model
-    if sampled:
-        model = recast(model, (*model.shape[:mode], count, *model.shape[mode + 1 :]))
+    def has(self, name: str) -> bool:
+        """Return whether a stage of this name was chosen."""
+        return any(stage.name == name for stage in self.stages)
 
-    merges = is_free and _can_overfactor(model) and "overfactor" not in solver.without
-    widest = recast(with_surplus(surrogate), model.shape) if merges else model
-    sizes = compressed_sizes(problem.storage, widest) if surrogate.is_frobenius else {}
-    compressed = add("compress", sizes, partial(compression.compress, sizes), f"modes to {sizes}")
-    has_skeleton = is_free and _has_skeleton(surrogate)
-    if not (add("overfactor", merges, overfactor) or add("skeleton", has_skeleton, skeleton)):
-        add("random", True, surrogates.draw)
-    sweeps = max((WARM_UP.get(stage.name, 0) for stage in stages), default=0)
-    add("warm-up", sweeps, partial(surrogates.warm_up, sweeps))
-    stages[-1] = replace(stages[-1], run=partial(_then_finish, stages[-1]))
+
+def _default_start(problem: Problem, solver: Auto, by_squares: bool) -> list[Stage]:
+    """Go down to the simplest surrogate that applies, start there, and come back."""
+    route = _Route(solver)
+    surrogate = _simplify(route, problem, by_squares)
+    sizes = _start_on(route, surrogate, problem.storage)
+    route.stages[-1] = replace(route.stages[-1], run=partial(_then_finish, route.stages[-1]))
 
     if problem.is_frobenius and "compressed sweeps" not in solver.without:
+        compressed, sampled = route.has("compress"), route.has("sample")
         if not compressed or sampled or surrogate.model.network != problem.model.network:
             sizes = compressed_sizes(problem.storage, problem.model)
             pays = sizes and (not sampled or compression.saving(problem, sizes) >= LEAST_SAVING)
             run = partial(compression.compress, sizes)
-            compressed = add("compress", pays, run, f"modes to {sizes}")
-        add("compressed sweeps", compressed, partial(compression.compressed_sweeps, sizes))
-    return stages
+            compressed = route.add("compress", pays, run, f"modes to {sizes}")
+        route.add("compressed sweeps", compressed, partial(compression.compressed_sweeps, sizes))
+    return route.stages
+
+
+def _simplify(route: _Route, problem: Problem, by_squares: bool) -> Problem:
+    """Add the stages that simplify the constraints, loss and model, and return what is left."""
+    surrogate = problem
+    if route.add("relax", not _is_unconstrained(problem), surrogates.relax):
+        surrogate = surrogates.relaxed(problem)
+    by_squares &= "least squares" not in route.without
+    if by_squares and not (problem.is_sparse or problem.loss.is_squared_error):
+        scales = _equilibrating_scales(surrogate)
+        equilibrate = partial(surrogates.equilibrate, scales)
+        route.add("equilibrate", scales, equilibrate, f"modes {list(scales)}")
+        route.add("least squares", True, surrogates.least_squares)
+        surrogate = surrogate.changed(loss=LEAST_SQUARES)
+    simpler = _is_unconstrained(surrogate) and embedding.simpler_model(surrogate.model)
+    if route.add("embed", simpler, embedding.embed):
+        surrogate = surrogate.changed(model=simpler)
+    return surrogate
+
+
+def _start_on(route: _Route, surrogate: Problem, storage: Storage) -> dict[int, int]:
+    """Add the stages that shrink the data and find first blocks; return the compressed sizes."""
+    is_free, model = _is_unconstrained(surrogate), surrogate.model
+    mode, count = _sample(surrogate)
+    if route.add("sample", is_free and count, partial(surrogates.sample, mode, count)):
+        model = recast(model, (*model.shape[:mode], count, *model.shape[mode + 1 :]))
+
+    merges = is_free and _can_overfactor(model) and "overfactor" not in route.without
+    widest = recast(with_surplus(surrogate), model.shape) if merges else model
+    sizes = compressed_sizes(storage, widest) if surrogate.is_frobenius else {}
+    route.add("compress", sizes, partial(compression.compress, sizes), f"modes to {sizes}")
+    if not route.add("overfactor", merges, overfactor) and not route.add(
+        "skeleton", is_free and _has_skeleton(surrogate), skeleton
+    ):
+        route.add("random", True, surrogates.draw)
+    sweeps = max((WARM_UP.get(stage.name, 0) for stage in route.stages), default=0)
+    route.add("warm-up", sweeps, partial(surrogates.warm_up, sweeps))
+    return sizes
 
 
 def _then_finish(stage: Stage, attempt: Attempt) -> Iterator:
