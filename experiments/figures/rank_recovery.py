@@ -1,5 +1,6 @@
 """How often each method of `ntdlab.select_rank` finds a planted rank."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any
@@ -58,7 +59,8 @@ def choose(x: np.ndarray, kind: str, method: str) -> tuple[Any, bool]:
 def trial(shape: Sequence[int], kind: str, noise: float, seed: int, method: str) -> tuple[Any, ...]:
     """Return a row of `measure`."""
     x, rank = plant(kind, shape, noise, seed)
-    chosen, clear = choose(x, kind, method)
+    with warnings.catch_warnings(action="ignore", category=ntdlab.ConvergenceWarning):  # MAX_ITER
+        chosen, clear = choose(x, kind, method)
     over = bool(np.any(np.greater(chosen, rank)))
     return kind, method, noise, seed, str(rank), str(chosen), chosen == rank, over, clear
 

@@ -218,14 +218,18 @@ def _draw_convergence(ax: Axes, fit: Decomposition) -> None:
     history, loss = fit.history, fit.settings["loss"]
     known = history.relative_error[history.phase == SOLVE].notna().all()
     column = "relative_error" if loss == "ls" and known else "loss"
-    stages = history.groupby(history.phase.str.partition(":")[0], sort=False)
+    phases = history.phase.str.partition(":")[0]
     others = iter(PALETTE[1:])
-    for phase, rows in stages:
-        colour = PALETTE[0] if phase == SOLVE else next(others, PALETTE[-1])
+    colours = {p: PALETTE[0] if p == SOLVE else next(others, PALETTE[-1]) for p in phases.unique()}
+    named = set()
+    for _, rows in history.groupby((phases != phases.shift()).cumsum()):  # a phase can come again
+        phase = phases[rows.index[0]]
+        colour, label = colours[phase], None if phase in named else phase
+        named.add(phase)
         first, last = rows.iteration.iloc[[0, -1]]
         if phase != SOLVE:
             ax.axvspan(first - 0.5, last + 0.5, color=colour, alpha=0.1, lw=0)
-        ax.plot(rows.iteration, rows[column], ".-", color=colour, label=phase, markevery=[-1])
+        ax.plot(rows.iteration, rows[column], ".-", color=colour, label=label, markevery=[-1])
     if history[column].max() > 10 * history[column].min() > 0:
         ax.set_yscale("log")
     ax.set(title=f"convergence (status: {fit.status})", xlabel="iteration")

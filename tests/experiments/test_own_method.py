@@ -150,7 +150,10 @@ def test_the_figure_is_judged_resumed_and_kept_apart_from_its_variants(project):
 
 @pytest.mark.slow
 def test_a_race_in_workers_draws_its_curves(project):
-    project("-cd mine sweep=power dataset.size=8 seed=0,1 max_iter=10 pictures=false")
+    # In its own process: joblib would reuse an earlier test's workers, which lack this folder.
+    race = project.start("-cd mine sweep=power dataset.size=8 seed=0,1 max_iter=10 pictures=false")
+    output = race.communicate()[0]
+    assert race.returncode == 0, output
     (sweep,) = project.runs("sweeps")
     assert pd.read_csv(sweep.folder / "table.csv").worst_cell.count() == 6
     assert {"convergence.pdf", "convergence.tex", "summary.tex"} <= {f.name for f in sweep.files()}

@@ -152,6 +152,14 @@ def test_the_convergence_is_drawn_by_phase(rng, model, loss):
     np.testing.assert_allclose(solve.get_ydata(), fit.history[column][-3:])
 
 
+def test_a_phase_that_comes_again_is_not_joined_to_its_first_time(rng):
+    fit = ntdlab.decompose(rng.random((4, 5, 6)), "ntf", 2, restarts=3, max_iter=3, tol=0)
+    ax = panels(fit)["convergence (status: max_iter)"]
+    assert len(ax.lines) == 6
+    assert all((np.diff(line.get_xdata()) == 1).all() for line in ax.lines)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["init", "solve"]
+
+
 @pytest.mark.parametrize("mode", [0, 2])
 @pytest.mark.parametrize(("model", "rank"), [("ntf", 3), ("ntd", (2, 3, 4)), ("ntd", (2, None, 4))])
 def test_the_basis_images_add_up_to_the_samples(rng, model, rank, mode):
