@@ -67,7 +67,9 @@ def test_a_fit_is_what_it_says(seed, tmp_path):
     fit.save(tmp_path / "fit.npz")
     loaded = load(tmp_path / "fit.npz")
     assert (str(loaded), loaded.plan, loaded.added) == (str(fit), fit.plan, fit.added)
-    np.testing.assert_array_equal(loaded.reconstruct(), fit.reconstruct())
+    np.testing.assert_equal(loaded.blocks(), fit.blocks())
+    rounding = 100 * np.finfo(fit.model.dtype).eps  # the blocks may lie otherwise in memory
+    np.testing.assert_allclose(loaded.reconstruct(), fit.reconstruct(), rtol=rounding)
 
     mode = x.ndim - 1
     if model != "tt" and mode not in sets and not fit.prior and not (mode == 1 and penalty):
