@@ -53,8 +53,11 @@ def trial(kind: str, model: str, loss: str, seed: int) -> dict[str, Any]:
         found |= {"ratio": case.loss_ratio(fit.reconstruct()), **dict.fromkeys(PEERS, np.nan)}
         if "constraints" not in case.options:
             task = case.x, model, case.options["rank"], LOSSES[loss]
-            if (tensor := peers.tensorly(*task)) is not None:
-                found["TensorLy"] = case.loss_ratio(tensor.to_tensor())
+            try:
+                if (tensor := peers.tensorly(*task)) is not None:
+                    found["TensorLy"] = case.loss_ratio(tensor.to_tensor())
+            except np.linalg.LinAlgError:  # its Tucker HALS can break down, which is a miss
+                found["TensorLy"] = np.inf
             if pair := peers.scikit_learn(*task):
                 found["scikit-learn"] = case.loss_ratio(pair[0] @ pair[1].T)
     return found
