@@ -47,7 +47,7 @@ test-lowest: $(READY) ## Run the quick tests with the lowest version that each d
 	$(UV) venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct --group test \
 		--editable . --requirements pyproject.toml $(addprefix --extra ,$(TESTED_EXTRAS))
-	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/bin/pytest -q -n auto \
+	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba" $(LOWEST)/bin/pytest -q -n auto \
 		--maxprocesses 4 $(ARGS)
 
 lint: $(READY) ## Check the style, the types and the direction of imports
